@@ -36,7 +36,7 @@ type slotRequest struct {
 }
 
 func (c *copier) createSlot(ctx context.Context, temporary bool) (*newSlot, error) {
-	conn, err := postgres.DialReplication(ctx, c.config)
+	conn, err := c.replication.get(ctx)
 	if err != nil {
 		return nil, err
 	}

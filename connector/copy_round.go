@@ -28,14 +28,15 @@ func (c *copier) newRound(ctx context.Context, job *copyJob, tables []*jobTable,
 		View: view, Tables: engineTables(tables), Fresh: job.fresh(), Withholding: c.withholds(job),
 		Source:  envelope.Source{LSN: c.offset.Position.LSN, TxID: view.Horizon, Micros: view.Time.UnixMicro(), Snapshot: envelope.SnapshotMiddle},
 		NewLane: func() snapshot.Lane { return readerLane{c.newLane(ctx)} },
-		Describe: func(_ context.Context, oid uint32) (*snapshot.Spec, error) {
-			// Not the reader's context: a query that is cut off closes the shared connection.
-			captured, err := c.source.Table(ctx, oid)
-			if err != nil || captured == nil {
-				return nil, err
+		Describe: func(oids []uint32) (map[uint32]*snapshot.Spec, error) {
+			// Not a reader's context: a query that is cut off closes the shared connection.
+			captured, err := c.source.Current(ctx, oids)
+			specs := map[uint32]*snapshot.Spec{}
+			for i := range captured {
+				oid := captured[i].Table.OID
+				specs[oid] = new(c.spec(job, requested[oid], &captured[i]))
 			}
-			spec := c.spec(job, requested[oid], captured)
-			return &spec, nil
+			return specs, err
 		},
 		Checkpoint: c.serveAndCheckpoint,
 		Wake:       c.wake,

@@ -18,6 +18,9 @@ import (
 func (c *copier) start(ctx context.Context) (err error) {
 	var replication *pgconn.PgConn
 	startup := c.config.Snapshot.Startup
+	if startup.Stream {
+		c.replication.dialAhead(c.stopping, 1)
+	}
 	switch {
 	case !startup.Stream:
 		err = c.startWithoutStream()
@@ -42,6 +45,11 @@ func (c *copier) start(ctx context.Context) (err error) {
 	server := c.source.Server()
 	c.offset.SystemID, c.offset.Timeline, c.offset.CopyAbandoned = server.SystemID, server.Timeline, false
 	if startup.Stream {
+		if replication == nil {
+			if replication, err = c.replication.get(c.stopping); err != nil {
+				return err
+			}
+		}
 		if c.follower, err = c.startStream(ctx, replication); err != nil {
 			return err
 		}
@@ -49,7 +57,8 @@ func (c *copier) start(ctx context.Context) (err error) {
 	if !c.copiesAtStart() {
 		c.notify(&copyJob{id: uuid.NewString(), kind: offsets.CopyFirst}, notifySkipped, nil)
 	}
-	if err := c.checkpoint(true); err != nil {
+	// A copy that has its view waits for a later commit before its first row.
+	if err := c.checkpoint(c.view == nil || startup.CopyAlways); err != nil {
 		return err
 	}
 	c.task.copyBegun = true
@@ -164,6 +173,9 @@ func (c *copier) beginFirstCopy(tables []postgres.Captured, stale bool) (*copyJo
 	for _, t := range job.tables {
 		t.Stale = stale
 	}
+	if len(job.tables) > 0 {
+		c.ordinary.dialAhead(c.stopping, c.config.Snapshot.Readers+1)
+	}
 	return job, c.begin(job)
 }
 
@@ -240,13 +252,15 @@ func (c *copier) startWithoutStream() error {
 	if c.resumed && !c.offset.CopyAbandoned {
 		return c.repeatCopy(tables)
 	}
+	if c.config.Snapshot.Startup.Copy {
+		if _, err := c.beginFirstCopy(tables, c.offset.CopyAbandoned); err != nil {
+			return err
+		}
+	}
 	if err := c.connect(); err != nil {
 		return err
 	}
-	if c.offset.Position.LSN, err = postgres.WALEnd(c.stopping, c.conn); err != nil || !c.config.Snapshot.Startup.Copy {
-		return err
-	}
-	_, err = c.beginFirstCopy(tables, c.offset.CopyAbandoned)
+	c.offset.Position.LSN, err = postgres.WALEnd(c.stopping, c.conn)
 	return err
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/walfeed/walfeed/connector/config"
 	"github.com/walfeed/walfeed/connector/kafka"
-	"github.com/walfeed/walfeed/connector/postgres"
 	"github.com/walfeed/walfeed/connector/wal"
 	"github.com/walfeed/walfeed/connector/wal/pgoutput"
 	"github.com/walfeed/walfeed/envelope"
@@ -70,14 +69,8 @@ func (l *leg) excludes(begin *wal.Event) bool {
 	return l.until != 0 && begin.CommitLSN >= l.until
 }
 
-// startStream streams from the session's offset. It takes over replication,
-// or dials if that is nil.
-func (s *session) startStream(ctx context.Context, replication *pgconn.PgConn) (f *follower, err error) {
-	if replication == nil {
-		if replication, err = postgres.DialReplication(s.stopping, s.config); err != nil {
-			return nil, err
-		}
-	}
+// startStream streams from the session's offset. It takes over replication.
+func (s *session) startStream(ctx context.Context, replication *pgconn.PgConn) (*follower, error) {
 	stream, err := wal.Start(s.stopping, replication, wal.Options{
 		Slot: s.config.Capture.Slot, From: s.offset.Position.LSN, Decoder: s.decoder(ctx),
 		SenderTimeout: s.source.Server().SenderTimeout, StatusInterval: s.config.Stream.StatusInterval, ConfirmDelay: s.config.Stream.ConfirmDelay,
@@ -89,7 +82,7 @@ func (s *session) startStream(ctx context.Context, replication *pgconn.PgConn) (
 	context.AfterFunc(ctx, stream.Abort)
 	context.AfterFunc(s.stopping, stream.Wake)
 
-	f = &follower{session: s, lane: s.newLane(ctx), stream: stream, position: s.offset.Position}
+	f := &follower{session: s, lane: s.newLane(ctx), stream: stream, position: s.offset.Position}
 	if f.position.TxID != 0 {
 		f.source.PreviousCommit = f.position.LSN
 	}

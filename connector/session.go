@@ -15,6 +15,7 @@ import (
 	"github.com/walfeed/walfeed/connector/wal"
 	"github.com/walfeed/walfeed/envelope/flink"
 	"github.com/walfeed/walfeed/offsets"
+	"golang.org/x/sync/errgroup"
 )
 
 // stopGrace is how long a task that is told to stop may take to commit.
@@ -89,19 +90,7 @@ func (s *session) spawn(helper func() error) {
 // open connects, shuts out any earlier owner, and only then reads the offset.
 func (s *session) open(ctx context.Context) (err error) {
 	owner := s.task.job.Confirm != nil
-	if s.source, err = postgres.Open(ctx, s.config, s.log); err != nil {
-		return err
-	}
-	if !owner {
-		// A slot in use is the only sign of a twin, which fencing would kill.
-		if _, err := s.source.AwaitSlot(ctx, 0); err != nil {
-			return err
-		}
-	}
-	if err := s.openWriter(ctx); err != nil {
-		return err
-	}
-	if err := s.loadOffset(ctx); err != nil {
+	if err := s.openBothEnds(ctx, owner); err != nil {
 		return err
 	}
 	if s.offset.Inherited && s.config.Defaults == config.WalfeedDefaults && !s.config.IsSet("defaults") {
@@ -119,6 +108,37 @@ func (s *session) open(ctx context.Context) (err error) {
 	}
 	s.slot, err = s.source.AwaitSlot(ctx, owned)
 	return err
+}
+
+// openBothEnds connects to PostgreSQL and to Kafka, side by side where that is safe.
+func (s *session) openBothEnds(ctx context.Context, owner bool) error {
+	ends, ctx := errgroup.WithContext(ctx)
+	mayFence := make(chan struct{})
+	if owner {
+		close(mayFence)
+	}
+	ends.Go(func() (err error) {
+		if s.source, err = postgres.Open(ctx, s.config, s.log); err != nil || owner {
+			return err
+		}
+		// A slot in use is the only sign of a twin, which fencing would kill.
+		if _, err = s.source.AwaitSlot(ctx, 0); err == nil {
+			close(mayFence)
+		}
+		return err
+	})
+	ends.Go(func() error {
+		select {
+		case <-mayFence:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if err := s.openWriter(ctx); err != nil {
+			return err
+		}
+		return s.loadOffset(ctx)
+	})
+	return ends.Wait()
 }
 
 func (s *session) openWriter(ctx context.Context) (err error) {
@@ -151,7 +171,7 @@ func (s *session) offsetKey() []byte {
 
 func (s *session) loadOffset(ctx context.Context) error {
 	job := &s.task.job
-	value, err := offsets.Latest(ctx, job.Client, job.OffsetsTopic, s.offsetKey())
+	value, err := s.writer.StoredOffset(ctx)
 	if err != nil || value == nil {
 		return err
 	}

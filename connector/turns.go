@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/walfeed/walfeed/connector/postgres"
 	"github.com/walfeed/walfeed/connector/snapshot"
 	"github.com/walfeed/walfeed/envelope"
@@ -27,6 +28,9 @@ type copier struct {
 	// copying tells other goroutines whether there is a conn.
 	copying atomic.Bool
 	pool    snapshot.Pool
+	// ordinary opens conn and the pool's connections.
+	ordinary    dialer[*pgx.Conn]
+	replication dialer[*pgconn.PgConn]
 	// view is the snapshot for the next exact round, if that is at hand.
 	view *exactView
 
@@ -42,20 +46,24 @@ type copier struct {
 // catalog is the captured tables at one time. It is never changed once shared.
 type catalog struct {
 	tables []postgres.Captured // in the order of the include list
+	topics []string            // of tables, before any transform
 	rank   map[uint32]int      // position in tables, by OID
 }
 
 // setCatalog also plans every table, so that one that cannot be published is
 // refused before its first row.
 func (c *copier) setCatalog(tables []postgres.Captured) error {
-	rank := make(map[uint32]int, len(tables))
+	next := &catalog{tables: tables, rank: make(map[uint32]int, len(tables))}
 	for i := range tables {
-		if _, err := c.lane.plan(tables[i].Table); err != nil {
+		plan, err := c.lane.plan(tables[i].Table)
+		if err != nil {
 			return err
 		}
-		rank[tables[i].Table.OID] = i
+		next.topics, next.rank[tables[i].Table.OID] = append(next.topics, plan.Topic()), i
 	}
-	c.catalog.Store(&catalog{tables, rank})
+	if c.catalog.Swap(next) == nil {
+		c.expectTopics()
+	}
 	return nil
 }
 
@@ -65,7 +73,10 @@ func (s *session) run(ctx context.Context) error {
 		session: s, lane: s.newLane(ctx), withheld: map[uint32]*jobTable{}, desk: newDesk(),
 		notificationShape: notificationShape(s.config.Records.SchemaNames),
 	}
-	c.pool.Dial = func(ctx context.Context) (*pgx.Conn, error) { return postgres.Dial(ctx, s.config) }
+	c.ordinary.dial = func(ctx context.Context) (*pgx.Conn, error) { return postgres.DialForCopy(ctx, s.config) }
+	c.replication.dial = func(ctx context.Context) (*pgconn.PgConn, error) { return postgres.DialReplication(ctx, s.config) }
+	c.pool.Dial = c.ordinary.get
+	defer c.replication.dropUnused()
 	defer c.disconnect()
 	defer close(c.closed)
 	s.task.status.forgetSnapshots()
@@ -137,7 +148,7 @@ func (c *copier) stop() error {
 
 func (c *copier) connect() (err error) {
 	if c.conn == nil {
-		c.conn, err = c.pool.Dial(c.stopping)
+		c.conn, err = c.ordinary.get(c.stopping)
 		c.copying.Store(true)
 	}
 	return err
@@ -145,6 +156,7 @@ func (c *copier) connect() (err error) {
 
 func (c *copier) disconnect() {
 	c.pool.Close()
+	c.ordinary.dropUnused()
 	if c.conn != nil {
 		snapshot.Disconnect(c.conn)
 		c.conn = nil
@@ -166,6 +178,7 @@ func (c *copier) measure(jobs []*copyJob) error {
 		if job.measured = true; job.untouched && len(job.tables) > 0 {
 			job.tables[0].First = true
 		}
+		c.createTopics(job)
 	}
 	return nil
 }

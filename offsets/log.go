@@ -109,11 +109,15 @@ type span struct{ start, end int64 }
 
 func listSpans(ctx context.Context, client *kgo.Client, topic string) (map[int32]span, error) {
 	admin := kadm.NewClient(client)
-	starts, err := admin.ListStartOffsets(ctx, topic)
-	if err = errors.Join(err, starts.Error()); err != nil {
+	var starts kadm.ListedOffsets
+	var startsErr error
+	var listing sync.WaitGroup
+	listing.Go(func() { starts, startsErr = admin.ListStartOffsets(ctx, topic) })
+	ends, err := admin.ListEndOffsets(ctx, topic)
+	listing.Wait()
+	if err := errors.Join(startsErr, starts.Error()); err != nil {
 		return nil, fmt.Errorf("finding the start of topic %s: %w", topic, err)
 	}
-	ends, err := admin.ListEndOffsets(ctx, topic)
 	if err = errors.Join(err, ends.Error()); err != nil {
 		return nil, fmt.Errorf("finding the end of topic %s: %w", topic, err)
 	}

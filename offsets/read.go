@@ -37,6 +37,11 @@ func Latest(ctx context.Context, options []kgo.Opt, topic string, key []byte) ([
 		return nil, fmt.Errorf("reading topic %s: %w", topic, err)
 	}
 	defer client.Close()
+	return LatestThrough(ctx, client, options, topic, key)
+}
+
+// LatestThrough is Latest for a caller that has a client with those options connected.
+func LatestThrough(ctx context.Context, client *kgo.Client, options []kgo.Opt, topic string, key []byte) ([]byte, error) {
 	spans, err := listSpans(ctx, client, topic)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"sync"
 	"errors"
 	"regexp"
 	"strings"
@@ -98,7 +99,7 @@ func (k *key) oneOf(values ...string) *key {
 func (k *key) matching(expr, want string) *key {
 	set := k.set
 	k.set = func(value string) error {
-		if value != "" && !regexp.MustCompile(`^(?:`+expr+`)$`).MatchString(value) {
+		if value != "" && !whole(expr).MatchString(value) {
 			return errors.New("must be " + want)
 		}
 		return set(value)
@@ -118,4 +119,17 @@ func (k *key) clean(value string) string {
 		return value
 	}
 	return strings.TrimSpace(value)
+}
+
+// compiled keeps the table's own expressions, as each Parse builds the table anew.
+var compiled sync.Map
+
+// whole returns an expression that matches all of a text.
+func whole(expr string) *regexp.Regexp {
+	if known, _ := compiled.Load(expr); known != nil {
+		return known.(*regexp.Regexp) //nolint:errcheck,forcetypeassert // stored below
+	}
+	made := regexp.MustCompile(`^(?:` + expr + `)$`)
+	compiled.Store(expr, made)
+	return made
 }

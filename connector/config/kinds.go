@@ -123,7 +123,7 @@ func patterns(name string, field *java.Patterns, doc string) *key {
 // outright wins over a family, and a family with more fixed text wins over one with less.
 func family(form, doc string, set func(parts []string, value string) error) *key {
 	expr := formPart.ReplaceAllLiteralString(regexp.QuoteMeta(form), "(.+?)")
-	return &key{name: form, kind: "STRING", doc: doc, form: regexp.MustCompile("(?s)^" + expr + "$"), setMember: set}
+	return &key{name: form, kind: "STRING", doc: doc, form: whole("(?s)" + expr), setMember: set}
 }
 
 var formPart = regexp.MustCompile(`<[^>]+>`)

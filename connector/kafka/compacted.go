@@ -40,7 +40,7 @@ func ensureCompacted(ctx context.Context, client *kgo.Client, name string, spec 
 	configs["cleanup.policy"] = "compact"
 	spec.Configs = configs
 
-	topic, err := ensureTopic(ctx, client, name, &spec)
+	topic, err := ensureTopic(ctx, client, name, spec, createBySpec)
 	if err == nil && topic.cleanupPolicy != "" && topic.cleanupPolicy != "compact" {
 		return Topic{}, fmt.Errorf("topic %q has cleanup.policy=%s, so Kafka would delete the state stored in it: set cleanup.policy=compact", name, topic.cleanupPolicy)
 	}

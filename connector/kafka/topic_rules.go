@@ -1,12 +1,9 @@
 package kafka
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/walfeed/walfeed/connector/config/security"
 	"github.com/walfeed/walfeed/schema/java"
@@ -32,14 +29,11 @@ type topicGroup struct {
 	spec             TopicSpec
 }
 
-// Ensure creates the topic if it is missing, and returns once every partition
-// has a leader. It never alters an existing topic.
-func (r TopicRules) Ensure(ctx context.Context, client *kgo.Client, topic string) (Topic, error) {
+func (r TopicRules) creation() creation {
 	if r.LeaveToBroker {
-		return ensureTopic(ctx, client, topic, nil)
+		return createByBroker
 	}
-	spec := r.specFor(topic)
-	return ensureTopic(ctx, client, topic, &spec)
+	return createBySpec
 }
 
 func (r TopicRules) specFor(topic string) TopicSpec {

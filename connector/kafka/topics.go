@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
@@ -41,194 +39,102 @@ type TopicSpec struct {
 	Configs           map[string]string
 }
 
-// ensureTopic describes the topic, after creating it if it is missing. With a
-// nil spec only the broker's automatic creation is tried.
-func ensureTopic(ctx context.Context, client *kgo.Client, name string, spec *TopicSpec) (Topic, error) {
+// inquiry is what is known of one topic so far.
+type inquiry struct {
+	name string
+	spec TopicSpec
+
+	leaders map[int32]int32 // by partition
+	configs map[string]string
+	pending error // why it cannot be written to yet
+	err     error // why it never can
+}
+
+// inquiries share each request to the brokers.
+type inquiries []*inquiry
+
+// creation says what to do about a missing topic.
+type creation uint8
+
+const (
+	leaveMissing creation = iota
+	createBySpec
+	createByBroker
+)
+
+// ensureTopic describes a topic, after creating it if it is missing.
+func ensureTopic(ctx context.Context, client *kgo.Client, name string, spec TopicSpec, how creation) (Topic, error) {
+	topic := &inquiry{name: name, spec: spec}
+	inquiries{topic}.settle(ctx, client, how)
+	return topic.result()
+}
+
+// settle leaves each inquiry with its result.
+func (topics inquiries) settle(ctx context.Context, client *kgo.Client, how creation) {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
 
-	var configs map[string]string
-	layout, err := lookUp(ctx, client, name, spec == nil)
-	if errors.Is(err, kerr.UnknownTopicOrPartition) && spec != nil {
-		configs, err = create(ctx, client, name, spec)
-		if errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.ClusterAuthorizationFailed) {
-			return Topic{}, fmt.Errorf("topic %q is missing and may not be created: create it, or grant CREATE on it: %w", name, err)
+	topics.lookUp(ctx, client, how == createByBroker)
+	switch how {
+	case leaveMissing:
+		for _, t := range topics.unready() {
+			t.err = t.pending
 		}
-		if err != nil {
-			return Topic{}, fmt.Errorf("create topic %q: %w", name, err)
-		}
+	case createBySpec:
+		topics.having(func(t *inquiry) bool { return errors.Is(t.pending, kerr.UnknownTopicOrPartition) }).create(ctx, client)
+	case createByBroker:
 	}
-	if err != nil && !kerr.IsRetriable(err) {
-		return Topic{}, fmt.Errorf("describe topic %q: %w", name, err)
-	}
-	if configs != nil || err != nil || !hasLeaders(layout) {
-		if layout, err = awaitLeaders(ctx, client, name); err != nil {
-			return Topic{}, err
-		}
-	}
-	if len(configs) == 0 {
-		if configs, err = describeConfigs(ctx, client, name); err != nil {
-			return Topic{}, fmt.Errorf("describe the configuration of topic %q: %w", name, err)
-		}
-	}
-	return newTopic(len(layout), configs), nil
-}
-
-func newTopic(partitions int, configs map[string]string) Topic {
-	topic := Topic{
-		Partitions:      int32(partitions),
-		MaxMessageBytes: defaultMaxMessageBytes,
-		cleanupPolicy:   configs["cleanup.policy"],
-	}
-	topic.Compacted = strings.Contains(topic.cleanupPolicy, "compact")
-	if limit, err := strconv.Atoi(configs["max.message.bytes"]); err == nil {
-		topic.MaxMessageBytes = limit
-	}
-	return topic
-}
-
-type partitionLayout = []kmsg.MetadataResponseTopicPartition
-
-func hasLeaders(layout partitionLayout) bool {
-	return len(layout) > 0 && !slices.ContainsFunc(layout, func(p kmsg.MetadataResponseTopicPartition) bool { return p.Leader < 0 })
-}
-
-func lookUp(ctx context.Context, client *kgo.Client, name string, autoCreate bool) (partitionLayout, error) {
-	request := kmsg.NewPtrMetadataRequest()
-	request.AllowAutoTopicCreation = autoCreate
-	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
-	response, err := request.RequestWith(ctx, client)
-	if err != nil {
-		return nil, err
-	}
-	if len(response.Topics) != 1 {
-		return nil, kerr.UnknownTopicOrPartition
-	}
-	return response.Topics[0].Partitions, kerr.ErrorForCode(response.Topics[0].ErrorCode)
-}
-
-// create returns the new topic's configuration, which is empty, but not nil,
-// when somebody else created the topic first.
-func create(ctx context.Context, client *kgo.Client, name string, spec *TopicSpec) (map[string]string, error) {
-	topic := kmsg.NewCreateTopicsRequestTopic()
-	topic.Topic, topic.NumPartitions, topic.ReplicationFactor = name, brokerDefault, brokerDefault
-	if spec.Partitions > 0 {
-		topic.NumPartitions = spec.Partitions
-	}
-	if spec.ReplicationFactor > 0 {
-		topic.ReplicationFactor = spec.ReplicationFactor
-	}
-	for _, key := range slices.Sorted(maps.Keys(spec.Configs)) {
-		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: kmsg.StringPtr(spec.Configs[key])})
-	}
-	request := kmsg.NewPtrCreateTopicsRequest()
-	request.Topics = append(request.Topics, topic)
-	response, err := request.RequestWith(ctx, client)
-	if err != nil {
-		return nil, err
-	}
-
-	configs := map[string]string{}
-	for _, created := range response.Topics {
-		if err := responseError(created.ErrorCode, created.ErrorMessage); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
-			return nil, err
-		}
-		for _, config := range created.Configs {
-			if config.Value != nil {
-				configs[config.Name] = *config.Value
-			}
-		}
-	}
-	return configs, nil
+	topics.unready().awaitLeaders(ctx, client)
+	topics.having(func(t *inquiry) bool { return len(t.configs) == 0 }).describeConfigs(ctx, client)
 }
 
 // awaitLeaders polls closely, because the producer's own back-off after a
 // refused first batch is far longer than a new partition takes to open.
-func awaitLeaders(ctx context.Context, client *kgo.Client, name string) (partitionLayout, error) {
-	var pending error = kerr.LeaderNotAvailable
-	for pause := time.Millisecond; ; pause = min(pause+pause/2, 250*time.Millisecond) {
-		layout, err := lookUp(ctx, client, name, false)
-		if err == nil {
-			err = probeLeaders(ctx, client, name, layout)
-		}
-		switch {
-		case err == nil:
-			return layout, nil
-		case kerr.IsRetriable(err):
-			pending = err
-		case ctx.Err() == nil:
-			return nil, fmt.Errorf("wait for topic %q: %w", name, err)
+func (topics inquiries) awaitLeaders(ctx context.Context, client *kgo.Client) {
+	for pause := time.Millisecond; len(topics) > 0; pause = min(pause+pause/2, 250*time.Millisecond) {
+		topics.lookUp(ctx, client, false)
+		topics.having(func(t *inquiry) bool { return t.pending == nil }).probeLeaders(ctx, client)
+		if topics = topics.unready(); len(topics) == 0 {
+			return
 		}
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return nil, fmt.Errorf("topic %q is not ready; create it if walfeed may not: %w (%w)", name, pending, ctx.Err())
-		}
-	}
-}
-
-// probeLeaders asks each leader for its partitions' end: a broker appears in
-// the metadata as the leader before it has opened the log.
-func probeLeaders(ctx context.Context, client *kgo.Client, name string, layout partitionLayout) error {
-	if !hasLeaders(layout) {
-		return kerr.LeaderNotAvailable
-	}
-	byLeader := map[int32][]kmsg.ListOffsetsRequestTopicPartition{}
-	for _, partition := range layout {
-		probe := kmsg.NewListOffsetsRequestTopicPartition()
-		probe.Partition, probe.Timestamp = partition.Partition, -1
-		byLeader[partition.Leader] = append(byLeader[partition.Leader], probe)
-	}
-	for leader, probes := range byLeader {
-		request := kmsg.NewPtrListOffsetsRequest()
-		request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: name, Partitions: probes}}
-		response, err := request.RequestWith(ctx, client.Broker(int(leader)))
-		if err != nil {
-			return fmt.Errorf("%w: %w", kerr.LeaderNotAvailable, err)
-		}
-		for _, topic := range response.Topics {
-			for _, partition := range topic.Partitions {
-				if err := kerr.ErrorForCode(partition.ErrorCode); err != nil {
-					return err
-				}
+			for _, t := range topics {
+				t.err = fmt.Errorf("topic %q is not ready; create it if walfeed may not: %w (%w)", t.name, t.pending, ctx.Err())
 			}
+			return
 		}
 	}
-	return nil
 }
 
-// describeConfigs returns nothing where the principal may not read them.
-func describeConfigs(ctx context.Context, client *kgo.Client, name string) (map[string]string, error) {
-	request := kmsg.NewPtrDescribeConfigsRequest()
-	request.Resources = []kmsg.DescribeConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeTopic,
-		ResourceName: name,
-		ConfigNames:  []string{"cleanup.policy", "max.message.bytes"},
-	}}
-	response, err := request.RequestWith(ctx, client)
-	if err != nil {
-		return nil, err
-	}
-	configs := map[string]string{}
-	for _, resource := range response.Resources {
-		err := responseError(resource.ErrorCode, resource.ErrorMessage)
-		if err != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) && !errors.Is(err, kerr.ClusterAuthorizationFailed) {
-			return nil, err
-		}
-		for _, config := range resource.Configs {
-			if config.Value != nil {
-				configs[config.Name] = *config.Value
-			}
-		}
-	}
-	return configs, nil
+// having returns those that pass a test, and have not failed.
+func (topics inquiries) having(test func(*inquiry) bool) inquiries {
+	return slices.DeleteFunc(slices.Clone(topics), func(t *inquiry) bool { return t.err != nil || !test(t) })
 }
 
-// responseError keeps the broker's own words, which name the offending value.
-func responseError(code int16, message *string) error {
-	err := kerr.ErrorForCode(code)
-	if err == nil || message == nil || *message == "" {
-		return err
+func (topics inquiries) unready() inquiries {
+	return topics.having(func(t *inquiry) bool { return t.pending != nil })
+}
+
+// note takes an answer that may be a reason to wait, or a failure.
+func (t *inquiry) note(step string, err error) {
+	if kerr.IsRetriable(err) {
+		t.pending = err
+	} else if err != nil {
+		t.err = fmt.Errorf("%s topic %q: %w", step, t.name, err)
 	}
-	return fmt.Errorf("%s: %w", strings.TrimSuffix(*message, "."), err)
+}
+
+func (t *inquiry) result() (Topic, error) {
+	topic := Topic{
+		Partitions:      int32(len(t.leaders)),
+		MaxMessageBytes: defaultMaxMessageBytes,
+		cleanupPolicy:   t.configs["cleanup.policy"],
+	}
+	topic.Compacted = strings.Contains(topic.cleanupPolicy, "compact")
+	if limit, err := strconv.Atoi(t.configs["max.message.bytes"]); err == nil {
+		topic.MaxMessageBytes = min(limit, largestBatch)
+	}
+	return topic, t.err
 }

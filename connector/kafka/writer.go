@@ -18,7 +18,10 @@ const (
 	// queueBytes bounds what is encoded and not yet acknowledged by the brokers.
 	queueBytes = 10 << 20
 	// leastBatchBytes is the first size of a slab, and so bounds the queue's length.
-	leastBatchBytes    = 16 << 10
+	leastBatchBytes = 16 << 10
+	// gatherBytes is how much of the queue may linger in the client, which by itself waits for one
+	// partition's batch to fill. The queue is too small to fill those of many partitions.
+	gatherBytes        = queueBytes / 3
 	transactionTimeout = time.Minute
 )
 
@@ -63,6 +66,7 @@ type Writer struct {
 	// Run's alone.
 	transaction transaction
 	ended       time.Time // when the last transaction did
+	gathered    int64     // of the queue's budget, since the client was last told to send
 }
 
 // NewWriter makes a writer without contacting Kafka.
@@ -78,7 +82,7 @@ func NewWriter(options WriterOptions) (*Writer, error) {
 
 	tuning := []kgo.Opt{
 		kgo.WithCompressor(framedSnappy{}),
-		kgo.ProducerLinger(20 * time.Millisecond), // a commit does not wait for it
+		kgo.ProducerLinger(100 * time.Millisecond), // a commit does not wait for it
 		kgo.ProducerBatchMaxBytesFn(w.batchLimit),
 		kgo.MaxBufferedRecords(queueBytes), // never reached: the queue's budget is the bound
 		kgo.TransactionTimeout(transactionTimeout),
@@ -103,6 +107,11 @@ func (w *Writer) Fence(ctx context.Context) error {
 		return explainStart(w.options.TransactionalID, err)
 	}
 	return nil
+}
+
+// StoredOffset returns the newest committed offset, or nil. Call Fence first.
+func (w *Writer) StoredOffset(ctx context.Context) ([]byte, error) {
+	return offsets.LatestThrough(ctx, w.client, w.options.Client, w.options.OffsetsTopic, w.options.OffsetKey)
 }
 
 // TransactionTimeout returns the age at which the broker aborts a transaction.

@@ -2,13 +2,21 @@ package kafka
 
 import (
 	"context"
+	"math"
+	"slices"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// largestBatch stays under the client's limit on one request.
-const largestBatch = 99 << 20
+const (
+	// largestBatch stays under the client's limit on one request.
+	largestBatch = 99 << 20
+	// A request names up to mostLookedUp topics, or creates up to mostCreated,
+	// all of which wait until the last is ready.
+	mostLookedUp = 1024
+	mostCreated  = 128
+)
 
 // topicCache creates and describes each topic once.
 type topicCache struct {
@@ -16,41 +24,105 @@ type topicCache struct {
 	client  *kgo.Client
 	waiting *stallClock
 
+	// expecting keeps a topic that is being looked up from being passed over for creation.
+	expecting sync.Mutex
+
 	mu    sync.Mutex
 	known map[string]*cachedTopic
+	unmet []string // expected topics of which the client knows nothing yet
 }
 
 type cachedTopic struct {
 	ready chan struct{}
 	topic Topic
 	err   error
+	// withdrawn says that the topic was only expected, and that this came to nothing.
+	withdrawn bool
 }
 
 // Topic describes a topic, after creating it if need be. Call it before adding
 // the topic's records to a batch. Any goroutine may.
 func (c *topicCache) Topic(ctx context.Context, name string) (Topic, error) {
+	c.waiting.enter()
+	defer c.waiting.leave()
+	for {
+		entry, isNew := c.entry(name)
+		if isNew {
+			entry.topic, entry.err = c.CurrentTopic(ctx, name)
+			close(entry.ready)
+		}
+		if <-entry.ready; !entry.withdrawn {
+			return entry.topic, entry.err
+		}
+	}
+}
+
+// entry returns a topic's entry. The caller must make a new one ready.
+func (c *topicCache) entry(name string) (entry *cachedTopic, isNew bool) {
 	c.mu.Lock()
-	entry, known := c.known[name]
-	if !known {
-		entry = &cachedTopic{ready: make(chan struct{})}
-		c.known[name] = entry
+	defer c.mu.Unlock()
+	if entry = c.known[name]; entry != nil {
+		return entry, false
 	}
-	c.mu.Unlock()
-	if !known {
-		entry.topic, entry.err = c.CurrentTopic(ctx, name)
-		close(entry.ready)
-	}
-	<-entry.ready
-	return entry.topic, entry.err
+	entry = &cachedTopic{ready: make(chan struct{})}
+	c.known[name] = entry
+	return entry, true
 }
 
 // CurrentTopic is Topic without the cache, for when added partitions matter.
 func (c *topicCache) CurrentTopic(ctx context.Context, name string) (Topic, error) {
 	c.waiting.enter()
 	defer c.waiting.leave()
-	topic, err := c.rules.Ensure(ctx, c.client, name)
-	topic.MaxMessageBytes = min(topic.MaxMessageBytes, largestBatch)
-	return topic, err
+	return ensureTopic(ctx, c.client, name, c.rules.specFor(name), c.rules.creation())
+}
+
+// Expect does the work of Topic ahead of time, in a few requests for many topics.
+// Missing ones are made only with create. What fails here is left to Topic.
+func (c *topicCache) Expect(ctx context.Context, names []string, create bool) {
+	c.expecting.Lock()
+	defer c.expecting.Unlock()
+	how, most := leaveMissing, mostLookedUp
+	if create {
+		how, most = c.rules.creation(), mostCreated
+	}
+	for group := range slices.Chunk(names, most) {
+		var topics inquiries
+		for _, name := range group {
+			if _, isNew := c.entry(name); isNew {
+				topics = append(topics, &inquiry{name: name, spec: c.rules.specFor(name)})
+			}
+		}
+		topics.settle(ctx, c.client, how)
+		c.fulfil(topics)
+	}
+}
+
+func (c *topicCache) fulfil(topics inquiries) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, t := range topics {
+		entry := c.known[t.name]
+		if entry.topic, entry.err = t.result(); entry.err == nil {
+			c.unmet = append(c.unmet, t.name)
+		} else {
+			entry.withdrawn = true
+			delete(c.known, t.name)
+		}
+		close(entry.ready)
+	}
+}
+
+// introduceTopics has the client load the expected topics together: for each new one
+// it asks the brokers about all that it knows. Only a record makes it take up a topic,
+// and one for a partition that does not exist fails before it is sent.
+func (c *topicCache) introduceTopics() {
+	c.mu.Lock()
+	names := c.unmet
+	c.unmet = nil
+	c.mu.Unlock()
+	for _, name := range names {
+		c.client.Produce(context.Background(), &kgo.Record{Topic: name, Partition: math.MaxInt32}, nil)
+	}
 }
 
 // batchLimit keeps the client's batches within what the topic takes.

@@ -88,6 +88,9 @@ func (w *Writer) write(batch *Batch) error {
 			return err
 		}
 	}
+	if w.gathered += batch.weight; w.gathered >= gatherBytes {
+		w.sendGathered()
+	}
 	if batch.abort {
 		if err := w.end(kgo.TryAbort); err != nil {
 			return err
@@ -110,6 +113,7 @@ func (w *Writer) produce(batch *Batch, records []kgo.Record) error {
 		}
 		w.transaction.began = now
 	}
+	w.introduceTopics()
 	w.transaction.whole = false
 	w.transaction.records += len(records)
 	now = now.Round(0).Truncate(time.Millisecond)
@@ -154,8 +158,17 @@ func (w *Writer) commit() error {
 	return nil
 }
 
+// sendGathered ends the client's lingering, without waiting for the results.
+func (w *Writer) sendGathered() {
+	w.gathered = 0
+	over, end := context.WithCancel(context.Background())
+	end()
+	_ = w.client.Flush(over) // fails as it is meant to
+}
+
 // flush waits for every record's result, and returns the first failure.
 func (w *Writer) flush() error {
+	w.gathered = 0
 	_ = w.client.Flush(w.failed) // fails only when w.failed has ended
 	return context.Cause(w.failed)
 }

@@ -15,7 +15,7 @@ import (
 type relations map[uint32]*relation
 
 const relationsSQL = `SELECT c.oid, n.oid, n.nspname, c.relname, c.relkind, c.relreplident, c.xmin, c.relnatts,
-		greatest(c.reltuples, 0)::bigint, c.relpages, c.relpersistence = 'p', c.relfilenode <> c.oid, pg_has_role(c.relowner, 'USAGE'),
+		greatest(c.reltuples, 0)::bigint, c.relpersistence = 'p', c.relfilenode <> c.oid, pg_has_role(c.relowner, 'USAGE'),
 		coalesce(has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT'), false),
 		c.relrowsecurity AND row_security_active(c.oid), coalesce(i.inhparent, 0), coalesce(i.xmin, c.xmin),
 		coalesce(NOT i.xmin = (SELECT xmin FROM pg_attribute WHERE attrelid = c.oid AND attnum = -1), false)
@@ -30,10 +30,10 @@ const userTables = `WHERE (c.relkind IN ('r', 'p') OR c.relkind = 'f' AND c.reli
 const oneLineage = `WHERE c.oid = ANY (ARRAY(WITH RECURSIVE up(oid) AS (SELECT $1::oid
 	UNION SELECT inhparent FROM up JOIN pg_inherits ON inhrelid = up.oid) SELECT oid FROM up))`
 
-// oneFamily is the condition for a table, its ancestors and its partitions.
-const oneFamily = `WHERE c.oid = ANY (ARRAY(WITH RECURSIVE
-	up(oid) AS (SELECT $1::oid UNION SELECT inhparent FROM up JOIN pg_inherits ON inhrelid = up.oid),
-	down(oid) AS (SELECT $1::oid UNION SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = down.oid)
+// families is the condition for some tables, their ancestors and their partitions.
+const families = `WHERE c.oid = ANY (ARRAY(WITH RECURSIVE
+	up(oid) AS (SELECT unnest($1::oid[]) UNION SELECT inhparent FROM up JOIN pg_inherits ON inhrelid = up.oid),
+	down(oid) AS (SELECT unnest($1::oid[]) UNION SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = down.oid)
 	SELECT oid FROM up UNION SELECT oid FROM down))`
 
 func readRelations(ctx context.Context, conn *pgx.Conn, condition string, args ...any) (relations, error) {
@@ -41,7 +41,7 @@ func readRelations(ctx context.Context, conn *pgx.Conn, condition string, args .
 	var identity byte
 	found := relations{}
 	into := []any{&r.oid, &r.schemaOID, &r.id.Schema, &r.id.Name, &r.kind, &identity, &r.version, &r.lastColumn,
-		&r.rows, &r.pages, &r.logged, &r.rewritten, &r.owned, &r.readable, &r.rowSecurity, &r.parentOID, &r.joined, &r.attached}
+		&r.rows, &r.logged, &r.rewritten, &r.owned, &r.readable, &r.rowSecurity, &r.parentOID, &r.joined, &r.attached}
 	err := eachRow(ctx, conn, relationsSQL+condition, args, into, func() {
 		row := r
 		row.identity = schema.ReplicaIdentity(identity)
@@ -82,6 +82,9 @@ const indexesSQL = `SELECT i.indrelid, c.relname, (i.indkey::int2[])[0:i.indnkey
 
 // loadDetails reads the columns and unique indexes of all of rs, in one round trip and one more for new types.
 func (rs relations) loadDetails(ctx context.Context, conn *pgx.Conn, types *typeCache, moreTypes ...uint32) error {
+	if len(rs) == 0 {
+		return types.load(ctx, conn, moreTypes)
+	}
 	var (
 		batch pgx.Batch
 		table uint32

@@ -25,9 +25,20 @@ const fallbackSenderTimeout = time.Minute
 
 const applicationPrefix = "walfeed "
 
-// Dial opens an ordinary connection with walfeed's session settings.
+// Dial opens an ordinary connection with walfeed's session settings. It
+// prepares no statement, which would double the round trips of a start.
 func Dial(ctx context.Context, cfg *config.Config) (*pgx.Conn, error) {
-	conn, err := connect(ctx, cfg, func(*pgx.ConnConfig) {}, func(settings *pgx.ConnConfig) (*pgx.Conn, error) { return pgx.ConnectConfig(ctx, settings) })
+	return dial(ctx, cfg, pgx.QueryExecModeExec)
+}
+
+// DialForCopy is Dial for a connection that asks the same of many tables, and so keeps its plans.
+func DialForCopy(ctx context.Context, cfg *config.Config) (*pgx.Conn, error) {
+	return dial(ctx, cfg, pgx.QueryExecModeCacheStatement)
+}
+
+func dial(ctx context.Context, cfg *config.Config, mode pgx.QueryExecMode) (*pgx.Conn, error) {
+	setMode := func(settings *pgx.ConnConfig) { settings.DefaultQueryExecMode = mode }
+	conn, err := connect(ctx, cfg, setMode, func(settings *pgx.ConnConfig) (*pgx.Conn, error) { return pgx.ConnectConfig(ctx, settings) })
 	if err != nil {
 		return nil, err
 	}

@@ -56,7 +56,7 @@ func (s *Source) catalogIsCurrent(ctx context.Context, oid, xid uint32) (current
 	return current, err
 }
 
-func (s *Source) describe(ctx context.Context, wire *schema.Table, xid uint32) (Relation, error) {
+func (s *Source) describe(ctx context.Context, wire *schema.Table, xid uint32) (_ Relation, err error) {
 	oid := wire.OID
 	if oid == 0 {
 		err := s.conn.QueryRow(ctx, `SELECT coalesce((SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -65,9 +65,11 @@ func (s *Source) describe(ctx context.Context, wire *schema.Table, xid uint32) (
 			return Relation{}, err
 		}
 	}
-	lineage, err := readRelations(ctx, s.conn, oneLineage, oid)
-	if err != nil {
-		return Relation{}, err
+	lineage := s.history.lineageAfter(oid, xid)
+	if lineage == nil {
+		if lineage, err = readRelations(ctx, s.conn, oneLineage, oid); err != nil {
+			return Relation{}, err
+		}
 	}
 	ownerOID, ownerID, captured := s.ownerAt(wire.ID, oid, lineage[oid], xid)
 	if !captured {
@@ -78,23 +80,23 @@ func (s *Source) describe(ctx context.Context, wire *schema.Table, xid uint32) (
 			return Relation{}, err
 		}
 	}
-	owner := relations{}
-	if live := lineage[ownerOID]; live != nil {
-		owner[ownerOID] = live
+	live, unread := lineage[ownerOID], relations{}
+	if live != nil && live.attributes == nil {
+		unread[ownerOID] = live
 	}
 	var typeOIDs []uint32
 	for _, column := range wire.Columns {
 		typeOIDs = append(typeOIDs, column.Type.OID)
 	}
-	if err := owner.loadDetails(ctx, s.conn, &s.types, typeOIDs...); err != nil {
+	if err := unread.loadDetails(ctx, s.conn, &s.types, typeOIDs...); err != nil {
 		return Relation{}, err
 	}
-	if live := owner[ownerOID]; live != nil && lineage[oid] != nil {
+	if live != nil && lineage[oid] != nil {
 		if leak := s.leak(&target{live, []*relation{lineage[oid]}}); leak != "" {
 			return Relation{}, errors.New(leak)
 		}
 	}
-	described := s.assemble(wire, &schema.Table{OID: ownerOID, ID: ownerID, Identity: wire.Identity}, owner[ownerOID], xid)
+	described := s.assemble(wire, &schema.Table{OID: ownerOID, ID: ownerID, Identity: wire.Identity}, live, xid)
 	described.Leaf = ownerOID != oid
 	return described, nil
 }
@@ -139,7 +141,7 @@ func (s *Source) detachedAfter(live *relation, xid uint32) bool {
 func (s *Source) Leaves(ctx context.Context, parent, xid uint32) (oids []uint32, err error) {
 	var family relations
 	if err := s.useBriefly(ctx, func(ctx context.Context) error {
-		family, err = readRelations(ctx, s.conn, oneFamily, parent)
+		family, err = readRelations(ctx, s.conn, families, []uint32{parent})
 		return err
 	}); err != nil || family[parent] == nil {
 		return nil, err

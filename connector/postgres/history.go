@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"sync"
+	"time"
 )
 
 // A history remembers how tables were, for the changes that arrive after the catalog has moved on.
@@ -10,6 +11,7 @@ type history struct {
 	resumed     *mark // from the stored offset
 	mark        *mark // the newest
 	publication *publication
+	survey      *survey // the newest
 	// earlier holds each table as its last change found it, or else as it was first seen.
 	earlier map[uint32]*relation
 	// keys holds the key of each table's last change.
@@ -38,7 +40,7 @@ func (h *history) knows(oid uint32) bool {
 func (h *history) advance(m *mark, v *survey) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.mark, h.publication = m, v.publication
+	h.mark, h.publication, h.survey = m, v.publication, v
 	for oid := range m.tables {
 		if r := v.relations[oid]; r != nil && h.earlier[oid] == nil && r.attributes != nil {
 			h.earlier[oid] = r.alone()
@@ -55,6 +57,25 @@ func (h *history) advance(m *mark, v *survey) {
 			delete(h.passedOver, oid)
 		}
 	}
+}
+
+// surveyLife is far too short for transaction ids to wrap around.
+const surveyLife = time.Hour
+
+// lineageAfter returns a captured table and its ancestors from a survey that is newer than
+// transaction xid, which spares a backlog the queries for each table. It returns nil without one.
+func (h *history) lineageAfter(oid, xid uint32) relations {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	v := h.survey
+	if v == nil || xid == 0 || !precedes(xid, v.horizon) || time.Since(v.taken) > surveyLife || v.relations[oid] == nil || v.relations[oid].attributes == nil {
+		return nil
+	}
+	lineage := relations{}
+	for _, r := range v.relations[oid].lineage() {
+		lineage[r.oid] = r
+	}
+	return lineage
 }
 
 // takePassedOver reports, once, whether a change of the table was dropped.

@@ -23,6 +23,13 @@ type Findings struct {
 
 // Inspect is Preflight, and also says what the connector would capture.
 func Inspect(ctx context.Context, cfg *config.Config) ([]config.Problem, Findings) {
+	streams := cfg.Snapshot.Startup.Stream
+	replicates := make(chan error, 1)
+	if streams {
+		trying, cancel := context.WithCancel(ctx)
+		defer cancel()
+		go func() { replicates <- tryReplication(trying, cfg) }()
+	}
 	s, err := open(ctx, cfg, nil)
 	if err != nil {
 		return []config.Problem{problemOf(err)}, Findings{}
@@ -32,11 +39,13 @@ func Inspect(ctx context.Context, cfg *config.Config) ([]config.Problem, Finding
 	if s.server.Version < version13 {
 		return problems, Findings{Server: s.server}
 	}
-	streams := cfg.Snapshot.Startup.Stream
 	var slot *Slot
 	if streams {
 		var more config.Problems
-		slot, more = s.inspectReplication(ctx)
+		slot, more = s.inspectSlot(ctx)
+		if err := <-replicates; err != nil {
+			problems = append(problems, problemOf(err))
+		}
 		problems = append(problems, more...)
 	}
 	v, err := s.survey(ctx)
@@ -52,13 +61,16 @@ func Inspect(ctx context.Context, cfg *config.Config) ([]config.Problem, Finding
 	return append(problems, p.problems...), Findings{s.server, tables, append(append(s.Notices(), notices...), p.notices...)}
 }
 
-// inspectReplication tries the connection itself, since managed services grant replication through roles of their own.
-func (s *Source) inspectReplication(ctx context.Context) (slot *Slot, problems config.Problems) {
-	if repl, err := DialReplication(ctx, s.cfg); err != nil {
-		problems = append(problems, problemOf(err))
-	} else {
+// tryReplication tries the connection itself, since managed services grant replication through roles of their own.
+func tryReplication(ctx context.Context, cfg *config.Config) error {
+	repl, err := DialReplication(ctx, cfg)
+	if err == nil {
 		repl.Close(ctx)
 	}
+	return err
+}
+
+func (s *Source) inspectSlot(ctx context.Context) (slot *Slot, problems config.Problems) {
 	slot, err := s.Slot(ctx)
 	if err != nil {
 		return nil, append(problems, problemOf(err))

@@ -37,11 +37,11 @@ func TestColumnsAreDescribedFromTheCatalog(t *testing.T) {
 	equal(t, "shape", shape(captured.Table), `q"t(n int4!, select numeric, moods _mood, c code!, price money, p point) key c,n`)
 	c := captured.Table.Columns
 	equal(t, "details", fmt.Sprint(c[0].Serial, c[0].Comment, " ", c[1].Default, " ", c[1].Modifier, c[2].Dimensions, c[2].Type.Element.Labels,
-		c[3].Type.Base.Name, c[3].Type.BaseModifier, c[4].Type.MoneyScale, c[5].Type.Kind == schema.KindBase, captured.UniqueKey),
-		"truecounts 1.5 393222 2 [sad so-so glad]varchar9 2 true true")
-	again, err := s.Table(t.Context(), captured.Table.OID)
+		c[3].Type.Base.Name, c[3].Type.BaseModifier, c[4].Type.MoneyScale, c[5].Type.Kind == schema.KindBase),
+		"truecounts 1.5 393222 2 [sad so-so glad]varchar9 2 true")
+	again, err := s.Current(t.Context(), []uint32{captured.Table.OID})
 	rig.Check(t, err)
-	equal(t, "the table read alone", *again, captured)
+	equal(t, "the table read alone", again, []Captured{captured})
 	for _, known := range s.types.known {
 		if known.Name == "unused" {
 			t.Error("a type that no column has was loaded")

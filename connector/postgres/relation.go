@@ -21,7 +21,7 @@ type relation struct {
 	identity       schema.ReplicaIdentity
 	version        uint32 // the transaction that last changed its row of pg_class
 	lastColumn     int16  // the highest column number ever used
-	rows, pages    int64
+	rows           int64
 
 	logged, owned, readable, rowSecurity bool
 	rewritten                            bool // its file is not the first that it had

@@ -50,10 +50,15 @@ const walEndSQL = `CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() E
 func readServer(ctx context.Context, conn *pgx.Conn) (Server, error) {
 	var server Server
 	var timeoutMillis int64
-	err := conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, pg_is_in_recovery(), `+timelineSQL+`,
+	var batch pgx.Batch
+	batch.Queue(`SELECT current_setting('server_version_num')::int, pg_is_in_recovery(), ` + timelineSQL + `,
 		(extract(epoch FROM current_setting('wal_sender_timeout')::interval) * 1000)::bigint, current_setting('wal_level'),
 		current_setting('synchronous_standby_names'), current_setting('hot_standby_feedback')::bool,
-		has_database_privilege(current_database(), 'CREATE'), scale(1::money::numeric)`, pgx.QueryExecModeExec).Scan(
+		has_database_privilege(current_database(), 'CREATE'), scale(1::money::numeric)`)
+	batch.Queue("SELECT system_identifier::text FROM pg_control_system()")
+	results := conn.SendBatch(ctx, &batch)
+	defer results.Close()
+	err := results.QueryRow().Scan(
 		&server.Version, &server.Standby, &server.Timeline, &timeoutMillis, &server.walLevel,
 		&server.syncStandbys, &server.standbyFeedback, &server.mayCreate, &server.moneyScale)
 	if err != nil {
@@ -62,8 +67,7 @@ func readServer(ctx context.Context, conn *pgx.Conn) (Server, error) {
 	if server.SenderTimeout = time.Duration(timeoutMillis) * time.Millisecond; timeoutMillis == 0 {
 		server.SenderTimeout = fallbackSenderTimeout
 	}
-	err = conn.QueryRow(ctx, "SELECT system_identifier::text FROM pg_control_system()", pgx.QueryExecModeExec).Scan(&server.SystemID)
-	if err != nil && !hasCode(err, codeNoPrivilege) {
+	if err := results.QueryRow().Scan(&server.SystemID); err != nil && !hasCode(err, codeNoPrivilege) {
 		return server, fmt.Errorf("reading the system identifier: %w", err)
 	}
 	return server, nil

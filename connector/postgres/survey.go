@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -22,10 +23,8 @@ type Captured struct {
 	Leaves      []Leaf
 	// RowFilter is the SQL condition that published rows meet; empty for all rows.
 	RowFilter string
-	// UniqueKey says that Table.Key is never null and never repeats.
-	UniqueKey bool
-	// Rows and Pages are the planner's estimates; zero for a table that was never analysed.
-	Rows, Pages int64
+	// Rows is the planner's estimate; zero for a table that was never analysed.
+	Rows int64
 }
 
 // Leaf is a partition that holds rows.
@@ -43,6 +42,8 @@ type target struct {
 // A survey is the catalog at one moment, as the lists see it.
 type survey struct {
 	fingerprint string
+	taken       time.Time
+	horizon     uint32 // all transactions before this one had ended
 	relations   relations
 	publication *publication
 	targets     []*target
@@ -65,9 +66,9 @@ func (s *Source) fingerprintSQL() string {
 
 // survey reads the catalog in a few queries, however many tables there are.
 func (s *Source) survey(ctx context.Context) (*survey, error) {
-	v := &survey{}
+	v := &survey{taken: time.Now()}
 	return v, s.atOneMoment(ctx, func(ctx context.Context) (err error) {
-		if err = s.conn.QueryRow(ctx, "SELECT "+s.fingerprintSQL()).Scan(&v.fingerprint); err != nil {
+		if err = s.conn.QueryRow(ctx, "SELECT pg_snapshot_xmin(pg_current_snapshot())::xid, "+s.fingerprintSQL()).Scan(&v.horizon, &v.fingerprint); err != nil {
 			return fmt.Errorf("reading the catalog: %w", err)
 		}
 		if v.relations, err = readRelations(ctx, s.conn, userTables); err != nil {
@@ -77,26 +78,30 @@ func (s *Source) survey(ctx context.Context) (*survey, error) {
 	})
 }
 
-// Table describes one table as it is now, the way Publish does. It returns nil for one that is gone or not captured.
-func (s *Source) Table(ctx context.Context, oid uint32) (*Captured, error) {
+// Current describes some tables as they are now, the way Publish does. It leaves out those that are gone or not captured.
+func (s *Source) Current(ctx context.Context, oids []uint32) ([]Captured, error) {
 	v := &survey{}
 	err := s.atOneMoment(ctx, func(ctx context.Context) (err error) {
-		if v.relations, err = readRelations(ctx, s.conn, oneFamily, oid); err != nil || len(v.relations) == 0 {
+		if v.relations, err = readRelations(ctx, s.conn, families, oids); err != nil || len(v.relations) == 0 {
 			return err
 		}
 		return s.complete(ctx, v, v.relations.oids())
 	})
-	at := slices.IndexFunc(v.targets, func(t *target) bool { return t.oid == oid })
-	if err != nil || at < 0 {
+	if err != nil {
 		return nil, err
 	}
-	// What the publication lacks is for Publish to judge, and a job that only copies needs none of it.
-	p := &plan{source: s, survey: v, streams: s.history.knows(oid)}
-	if p.place(v.targets[at]); len(p.kept) == 0 {
-		return nil, nil
+	var tables []Captured
+	for _, t := range v.targets {
+		if !slices.Contains(oids, t.oid) {
+			continue
+		}
+		// What the publication lacks is for Publish to judge, and a job that only copies needs none of it.
+		p := &plan{source: s, survey: v, streams: s.history.knows(t.oid)}
+		if p.place(t); len(p.kept) > 0 {
+			tables = append(tables, p.kept[0].captured(v.publication))
+		}
 	}
-	captured := p.kept[0].captured(v.publication)
-	return &captured, nil
+	return tables, nil
 }
 
 func (s *Source) atOneMoment(ctx context.Context, read func(context.Context) error) error {
@@ -194,9 +199,8 @@ func (t *target) captured(p *publication) Captured {
 	}
 	table.Key = positions(table, t.columnNames(t.key()))
 	c := Captured{Table: table, Partitioned: t.kind == kindPartitioned, RowFilter: t.rowFilter(p)}
-	c.UniqueKey = table.Key != nil && !t.key().partial && every(table.Key, func(at int) bool { return table.Columns[at].NotNull })
 	for _, member := range t.members {
-		c.Rows, c.Pages = c.Rows+member.rows, c.Pages+member.pages
+		c.Rows += member.rows
 		if c.Partitioned {
 			c.Leaves = append(c.Leaves, Leaf{member.oid, member.id})
 		}

@@ -23,7 +23,8 @@ type Snapshot struct {
 // CurrentSnapshot returns the snapshot of conn's transaction, or a new one.
 func CurrentSnapshot(ctx context.Context, conn *pgx.Conn) (Snapshot, error) {
 	var s Snapshot
-	err := conn.QueryRow(ctx, `SELECT pg_snapshot_xmax(s)::xid, ARRAY(SELECT pg_snapshot_xip(s)::xid) FROM pg_current_snapshot() s`).Scan(&s.next, &s.running)
+	err := conn.QueryRow(ctx, `SELECT pg_snapshot_xmax(s)::xid, ARRAY(SELECT pg_snapshot_xip(s)::xid) FROM pg_current_snapshot() s`,
+		pgx.QueryExecModeExec).Scan(&s.next, &s.running)
 	if err != nil {
 		return s, fmt.Errorf("reading the current snapshot: %w", err)
 	}

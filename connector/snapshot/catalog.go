@@ -35,7 +35,7 @@ func Measure(ctx context.Context, conn *pgx.Conn, tables []*Table) error {
 	}
 	rows, _ := conn.Query(ctx, storageOf("$1::oid[]")+`
 		SELECT root, sum(relpages)::int8 * current_setting('block_size')::int8, sum(`+estimatedRows+`)::int8
-		FROM storage JOIN pg_class USING (oid) GROUP BY root`, oids)
+		FROM storage JOIN pg_class USING (oid) GROUP BY root`, pgx.QueryExecModeExec, oids)
 	var oid uint32
 	var bytes, estimate int64
 	_, err := pgx.ForEachRow(rows, []any{&oid, &bytes, &estimate}, func() error {

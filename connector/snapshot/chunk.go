@@ -20,6 +20,7 @@ type chunk struct {
 	span *span
 	cut  cut
 
+	ordered   bool  // its rows come in the order of a unique key
 	positions []int // in the table, of the selected columns
 	change    envelope.Change
 
@@ -106,6 +107,7 @@ func (c *chunk) query(ctx context.Context) (string, error) {
 		// The limit ends an index scan that a bound of several columns would not.
 		order = fmt.Sprintf(" ORDER BY %s LIMIT %d", columnList(key), c.cut.counted)
 	}
+	c.ordered = order != ""
 	return fmt.Sprintf("%sCOPY (SELECT %s FROM %s WHERE %s%s) TO STDOUT; COMMIT", settings, columnList(names), w.from(), condition, order), nil
 }
 
@@ -178,10 +180,14 @@ func (c *chunk) receive(ctx context.Context, line []byte, last bool) error {
 			return err
 		}
 	case c.cut.limit:
-		for _, column := range c.work.splitter.key {
-			c.rest = append(c.rest, string(c.change.After[c.work.Shape.ColumnIndex(column.Name)].Text))
-		}
+		c.rest = c.keyInHand()
 		return nil
+	default:
+		if c.ordered && c.pausing.Load() {
+			if err := c.pause(ctx); err != nil {
+				return err
+			}
+		}
 	}
 	c.rows++
 	switch {
@@ -199,6 +205,26 @@ func (c *chunk) receive(ctx context.Context, line []byte, last bool) error {
 	return c.plan.Emit(&c.change)
 }
 
+func (c *chunk) keyInHand() (key offsets.Bound) {
+	for _, column := range c.work.splitter.key {
+		key = append(key, string(c.change.After[c.work.Shape.ColumnIndex(column.Name)].Text))
+	}
+	return key
+}
+
+// pause lets a checkpoint pass, with the chunk counted as copied up to the row in hand.
+func (c *chunk) pause(ctx context.Context) error {
+	if err := c.lane.Flush(); err != nil {
+		return err
+	}
+	c.report()
+	reached := c.keyInHand()
+	c.queue.update(func() { c.span.Low = reached })
+	c.sending.RUnlock()
+	c.sending.RLock()
+	return ctx.Err()
+}
+
 func (c *chunk) start(ctx context.Context) error {
 	c.firstRow = time.Now()
 	if c.holdsCheckpoints() {
@@ -212,6 +238,7 @@ func (c *chunk) start(ctx context.Context) error {
 func (c *chunk) report() {
 	c.work.rows.Add(int64(c.rows - c.reported))
 	c.Pool.spend(c.rows-c.reported, c.Settings.RowsPerSecond)
+	c.queue.uncommitted.Add(int64(c.rows - c.reported))
 	c.reported = c.rows
 	c.queue.moved.Store(true)
 }
@@ -238,7 +265,7 @@ func (c *chunk) finish(rowInHand bool) (err error) {
 	}
 	c.report()
 	c.finished = true
-	c.queue.complete(c.work, c.span, c.rest, c.rows)
+	c.queue.complete(c.work, c.span, c.rest)
 	return nil
 }
 

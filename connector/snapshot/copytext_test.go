@@ -109,7 +109,7 @@ func TestNoAllocationPerRow(t *testing.T) {
 	}
 	w := &work{Table: &Table{}, splitter: &splitter{layout: &layout{}}}
 	w.begun.Store(true)
-	round := &Round{Settings: &config.Snapshot{FetchSize: 10}, Pool: &Pool{}, queue: newQueue(nil)}
+	round := &Round{Settings: &config.Snapshot{FetchSize: 10}, Pool: &Pool{}, queue: newQueue(nil, 0)}
 	c := &chunk{
 		reader: &reader{Round: round, lane: lane, plan: plan}, work: w, positions: []int{0, 1},
 		change: envelope.Change{Op: envelope.Read, After: make(schema.Row, 2)}, firstRow: time.Now(),

@@ -61,8 +61,11 @@ func (p *Pool) Close() {
 	p.idle = nil
 }
 
+// Connection is an ordinary or a replication connection.
+type Connection interface{ Close(context.Context) error }
+
 // Disconnect closes a connection, without waiting long for a dead server.
-func Disconnect(conn interface{ Close(context.Context) error }) {
+func Disconnect(conn Connection) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_ = conn.Close(ctx)

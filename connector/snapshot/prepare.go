@@ -7,19 +7,20 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/walfeed/walfeed/envelope"
+	"github.com/walfeed/walfeed/schema"
 )
 
 // prepare checks that the locked table's columns are those of the snapshot. For
 // a table's first chunk of the round, it also decides how to split it.
 func (r *reader) prepare(ctx context.Context, w *work, fields []pgconn.FieldDescription) error {
 	if w.splitter != nil {
-		return w.splitter.checkColumns(fields)
+		return w.splitter.checkColumns(w.Shape, fields)
 	}
 	layout, err := readLayout(ctx, r.conn, w.Table, r.Withholding)
 	if err != nil {
 		return err
 	}
-	if err := layout.checkColumns(fields); err != nil {
+	if err := layout.checkColumns(w.Shape, fields); err != nil {
 		return err
 	}
 	// Such rows can only be told from their repeats by starting the topic afresh.
@@ -45,9 +46,11 @@ func (r *reader) prepare(ctx context.Context, w *work, fields []pgconn.FieldDesc
 	return r.truncateStale(w)
 }
 
-func (l *layout) checkColumns(fields []pgconn.FieldDescription) error {
+func (l *layout) checkColumns(shape *schema.Table, fields []pgconn.FieldDescription) error {
 	for _, field := range fields {
-		if l.numbers[field.Name] != field.TableAttributeNumber {
+		// Some changes of type, such as timestamp to timestamptz, rewrite nothing.
+		described := shape.Columns[shape.ColumnIndex(field.Name)].Type.Root()
+		if l.numbers[field.Name] != field.TableAttributeNumber || described.OID != field.DataTypeOID {
 			return errChanged
 		}
 	}

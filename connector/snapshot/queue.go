@@ -46,12 +46,16 @@ type queue struct {
 	failed                chan struct{}
 	wantOpening           chan struct{}
 	wantCheckpoint        chan struct{}
-	uncommitted           int         // rows of complete chunks
+	checkpointRows        int64 // after so many, the end of a chunk asks for a checkpoint
+	uncommitted           atomic.Int64
 	moved                 atomic.Bool // there is something new to commit
 }
 
-func newQueue(tables []*Table) *queue {
-	q := &queue{failed: make(chan struct{}), wantOpening: make(chan struct{}, 1), wantCheckpoint: make(chan struct{}, 1)}
+func newQueue(tables []*Table, checkpointRows int) *queue {
+	q := &queue{
+		failed: make(chan struct{}), wantOpening: make(chan struct{}, 1), wantCheckpoint: make(chan struct{}, 1),
+		checkpointRows: int64(checkpointRows),
+	}
 	q.changed.L = &q.mu
 	for _, t := range tables {
 		if !t.done {
@@ -114,6 +118,19 @@ func (q *queue) available(w *work) bool {
 	return w.splitter == nil || w.free() != nil
 }
 
+// upcoming lists up to most opened tables that no reader has begun, w first.
+func (q *queue) upcoming(w *work, most int) []uint32 {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	oids := []uint32{w.OID}
+	for _, other := range q.tables {
+		if len(oids) < most && other != w && other.Opened && other.splitter == nil && !other.postponed {
+			oids = append(oids, other.OID)
+		}
+	}
+	return oids
+}
+
 // readsWhole reports whether a table is under way that must be finished in this round.
 func (q *queue) readsWhole() bool {
 	q.mu.Lock()
@@ -160,9 +177,9 @@ func (q *queue) closes(w *work) (table, all bool) {
 }
 
 // complete notes that a chunk was flushed, up to rest if that is not nil.
-func (q *queue) complete(w *work, chunk *span, rest offsets.Bound, rows int) {
+func (q *queue) complete(w *work, chunk *span, rest offsets.Bound) {
 	q.update(func() {
-		if q.uncommitted += rows; q.uncommitted >= leastCheckpointRows {
+		if q.uncommitted.Load() >= q.checkpointRows {
 			raise(q.wantCheckpoint)
 		}
 		if rest != nil {
@@ -176,7 +193,7 @@ func (q *queue) complete(w *work, chunk *span, rest offsets.Bound, rows int) {
 
 // noteCheckpoint says that all so far is accounted for. The lock must be held.
 func (q *queue) noteCheckpoint() {
-	q.uncommitted = 0
+	q.uncommitted.Store(0)
 	q.moved.Store(false)
 	lower(q.wantCheckpoint)
 }

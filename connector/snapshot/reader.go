@@ -143,7 +143,7 @@ func (r *reader) tryNext(ctx context.Context, w *work) error {
 }
 
 func (r *reader) describe(ctx context.Context, w *work) error {
-	spec, err := r.Describe(ctx, w.OID)
+	spec, err := r.currentSpec(w)
 	if err != nil {
 		return err
 	}

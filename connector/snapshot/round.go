@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/walfeed/walfeed/connector/config"
@@ -12,8 +13,8 @@ import (
 )
 
 const (
-	// A checkpoint follows each chunk, so that a crash costs only those in flight.
-	// Chunks under leastCheckpointRows share one, for up to checkpointEvery.
+	// Checkpoints come often enough that a crash costs about a chunk for each reader,
+	// but no more often than leastCheckpointRows or checkpointEvery ask.
 	leastCheckpointRows = 4096
 	checkpointEvery     = 500 * time.Millisecond
 )
@@ -47,9 +48,9 @@ type Round struct {
 	// Withholding says that the stream leaves out changes to what is not copied.
 	Withholding bool
 
-	// Describe returns a table as it is now, or nil if it is no longer captured.
-	// Readers call it once for each table that they start on.
-	Describe func(ctx context.Context, oid uint32) (*Spec, error)
+	// Describe returns tables as they are now, without those that are no longer
+	// captured. Readers call it shortly before they start on them.
+	Describe func(oids []uint32) (map[uint32]*Spec, error)
 	NewLane  func() Lane
 	// Checkpoint commits the state of Tables, which accounts for exactly the rows
 	// that were flushed. With wait it returns only once that is stored.
@@ -64,8 +65,11 @@ type Round struct {
 	Wake <-chan struct{}
 
 	queue *queue
-	// sending is held, shared, from a chunk's first row to its last.
+	specs specCache
+	// sending is held, shared, while a chunk has sent rows that the state of Tables does not account for.
 	sending sync.RWMutex
+	// pausing asks the chunks that come in key order to let go of sending before their end.
+	pausing atomic.Bool
 	// marking orders the rows that may be the first or last of a table.
 	marking sync.Mutex
 }
@@ -76,7 +80,7 @@ type Round struct {
 func (r *Round) Run(ctx context.Context) error {
 	reading, cancel := context.WithCancel(ctx)
 	defer cancel()
-	r.queue = newQueue(r.Tables)
+	r.queue = newQueue(r.Tables, max(leastCheckpointRows, (r.Settings.Readers+1)*r.ChunkSize/2))
 	defer context.AfterFunc(reading, r.queue.close)()
 
 	if r.Source.Snapshot != envelope.SnapshotIncremental {
@@ -141,11 +145,13 @@ func (r *Round) supervise(idle <-chan struct{}, cancel func()) error {
 	}
 }
 
-// checkpoint waits for the chunks that are being sent. With open it also marks
+// checkpoint waits for the chunks that are being sent to pause or end. With open it also marks
 // the next tables as opened, which must be stored before any row of theirs goes out.
 func (r *Round) checkpoint(open bool) error {
+	r.pausing.Store(true)
 	r.sending.Lock()
 	defer r.sending.Unlock()
+	r.pausing.Store(false)
 	q := r.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -31,7 +31,8 @@ func OpenView(ctx context.Context, conn *pgx.Conn, imported string) (*View, erro
 	v := &View{conn: conn}
 	_, err := conn.Exec(ctx, begin)
 	if err == nil {
-		err = conn.QueryRow(ctx, "SELECT pg_export_snapshot(), now(), txid_snapshot_xmax(txid_current_snapshot())").Scan(&v.name, &v.Time, &v.Horizon)
+		err = conn.QueryRow(ctx, "SELECT pg_export_snapshot(), now(), txid_snapshot_xmax(txid_current_snapshot())", pgx.QueryExecModeExec).
+			Scan(&v.name, &v.Time, &v.Horizon)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("export a snapshot: %w", err)

@@ -1,6 +1,7 @@
 package connectjson
 
 import (
+	"math/bits"
 	"encoding/binary"
 	"slices"
 	"unicode/utf16"
@@ -19,14 +20,14 @@ const (
 	highBits = 0x80 * eachByte
 )
 
-// needsEscape reports whether any of eight bytes is a control, a quote, a
-// backslash, or the first byte of a character above U+FFFF.
-func needsEscape(word uint64) bool {
+// escapeMarks is zero unless one of eight bytes is a control, a quote, a backslash, or the
+// first byte of a character above U+FFFF. Its lowest bit lies in the first such byte.
+func escapeMarks(word uint64) uint64 {
 	// Flipping bit 1 turns the quote into 0x20 and leaves the controls below it.
 	low := (word ^ 0x02*eachByte) - 0x21*eachByte
 	backslash := (word ^ '\\'*eachByte) - eachByte
 	pairs := word & (word << 1)
-	return ((low|backslash)&^word|pairs&(pairs<<2))&highBits != 0
+	return ((low|backslash)&^word | pairs&(pairs<<2)) & highBits
 }
 
 // growth is how many bytes an escape adds: 0, 1 for a mere backslash, or more.
@@ -40,16 +41,16 @@ var growth = func() (table [256]uint8) {
 	return table
 }()
 
+// pieceBytes bounds the text for which room is made at once.
+const pieceBytes = 1024
+
 func appendEscaped(dst, text []byte) []byte {
 	for len(text) > 0 {
-		for len(text) >= 8 && !needsEscape(binary.LittleEndian.Uint64(text)) {
-			dst, text = binary.LittleEndian.AppendUint64(dst, binary.LittleEndian.Uint64(text)), text[8:]
-		}
-		dst = slices.Grow(dst, 2*chunkSize)
-		chunk := text[:min(len(text), chunkSize)]
-		read, written := escapeQuotes((*[2 * chunkSize]byte)(dst[len(dst):cap(dst)]), chunk)
+		piece := text[:min(len(text), pieceBytes)]
+		dst = slices.Grow(dst, 2*len(piece))
+		read, written := escapeQuotes(dst[len(dst):cap(dst)], piece)
 		dst, text = dst[:len(dst)+written], text[read:]
-		if read < len(chunk) {
+		if read < len(piece) {
 			r, width := utf8.DecodeRune(text)
 			dst, text = appendEscape(dst, r), text[width:]
 		}
@@ -57,23 +58,40 @@ func appendEscaped(dst, text []byte) []byte {
 	return dst
 }
 
-// chunkSize is how many bytes are taken singly before whole words are tried again.
-const chunkSize = 16
-
-// escapeQuotes copies chunk up to the first byte that needs more than a
-// backslash. JSON within JSON is full of quotes, so they cost no branch.
-func escapeQuotes(out *[2 * chunkSize]byte, chunk []byte) (read, written int) {
-	var n uint
-	for i, c := range chunk {
-		extra := uint(growth[c])
-		if extra > 1 {
-			return i, int(n)
+// escapeQuotes copies text up to the first byte that needs more than a backslash.
+// out must be twice as long.
+func escapeQuotes(out, text []byte) (read, written int) {
+	for read+8 <= len(text) {
+		word := binary.LittleEndian.Uint64(text[read : read+8])
+		binary.LittleEndian.PutUint64(out[written:written+8], word)
+		marks := escapeMarks(word)
+		if marks == 0 {
+			read, written = read+8, written+8
+			continue
 		}
-		out[n%(2*chunkSize)] = '\\'
-		out[(n+extra)%(2*chunkSize)] = c
-		n += extra + 1
+		clean := bits.TrailingZeros64(marks) / 8
+		read, written = read+clean, written+clean
+		c := text[read]
+		if growth[c] > 1 {
+			return read, written
+		}
+		out[written+1], out[written] = c, '\\'
+		read, written = read+1, written+2
 	}
-	return len(chunk), int(n)
+	if last := len(text) - 8; last >= 0 {
+		// If the last eight are clean, those of them that were copied can be copied again.
+		if word := binary.LittleEndian.Uint64(text[last:]); escapeMarks(word) == 0 {
+			binary.LittleEndian.PutUint64(out[written-(read-last):], word)
+			return len(text), written + len(text) - read
+		}
+	}
+	for ; read < len(text) && growth[text[read]] <= 1; read++ {
+		extra := int(growth[text[read]])
+		out[written] = '\\'
+		out[written+extra] = text[read]
+		written += extra + 1
+	}
+	return read, written
 }
 
 var shortEscapes = [' ']byte{'\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
