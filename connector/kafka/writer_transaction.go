@@ -19,6 +19,9 @@ var ErrFenced = errors.New("another process is running this connector: stop one 
 // its end. They put the next one off by 20 ms if it begins before that.
 const markerTime = 3 * time.Millisecond
 
+// lullTime without a batch shows that the source is busy only with what is not captured.
+const lullTime = 100 * time.Millisecond
+
 // transaction is the state of the open Kafka transaction. Without a
 // transactional id it is just the records since the last stored offset.
 type transaction struct {
@@ -36,7 +39,7 @@ func (w *Writer) Run(ctx context.Context) error {
 	defer due.Stop()
 	for w.failed.Err() == nil {
 		if due.Stop(); w.transaction.whole {
-			due.Reset(w.options.CommitInterval - time.Since(w.transaction.began))
+			due.Reset(min(w.options.CommitInterval-time.Since(w.transaction.began), lullTime))
 		}
 		var err error
 		select {

@@ -8,7 +8,12 @@ const (
 	backlogBytes = 256 << 10
 	// A read of under trickleBytes shows that nothing has piled up.
 	trickleBytes = 2 << 10
-	pauseLength  = 20 * time.Millisecond
+	// A pause must fill the window but not the server's own buffer, so it is
+	// longest for messages up to smallBytes, and shrinks as they grow.
+	longestPause = 40 * time.Millisecond
+	smallBytes   = 128
+	// From largeBytes on, a message costs the server far more than its packet.
+	largeBytes = 1 << 10
 )
 
 // pacer reads a backlog in gulps. The server makes one send for each message,
@@ -17,16 +22,22 @@ const (
 type pacer struct {
 	behind    int // bytes since the server last caught up
 	trickling bool
+	meanBytes float64 // of recent messages
 }
 
 func (p *pacer) received(bytes int) { p.behind, p.trickling = p.behind+bytes, bytes < trickleBytes }
+
+func (p *pacer) decoded(bytes int) {
+	const remembered = 256
+	p.meanBytes += (float64(bytes) - p.meanBytes) / remembered
+}
 
 func (p *pacer) caughtUp() { p.behind = 0 }
 
 // pause lets the window fill, if a backlog comes in single messages.
 func (p *pacer) pause() {
-	if p.trickling && p.behind >= backlogBytes {
+	if p.trickling && p.behind >= backlogBytes && p.meanBytes < largeBytes {
 		p.trickling = false
-		time.Sleep(pauseLength)
+		time.Sleep(time.Duration(float64(longestPause) * smallBytes / max(p.meanBytes, smallBytes)))
 	}
 }

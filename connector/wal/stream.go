@@ -123,6 +123,7 @@ func (s *Stream) decode(data []byte) error {
 		if err != nil {
 			return fmt.Errorf("reading the replication stream: %w", err)
 		}
+		s.socket.pacer.decoded(len(data))
 		s.event.LSN = uint64(message.WALStart)
 		if err := s.decoder.Decode(message.WALData, &s.event); err != nil {
 			return fmt.Errorf("decoding the message at %s: %w", message.WALStart, err)
