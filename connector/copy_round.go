@@ -14,6 +14,7 @@ type readerLane struct{ *lane }
 
 func (l readerLane) Plan(table *schema.Table) (*envelope.Plan, error) { return l.plan(table) }
 func (l readerLane) SetClock(now time.Time)                           { l.builder.SetClock(now) }
+func (l readerLane) Close()                                           { l.session.writer.Recycle(l.batch) }
 func (l readerLane) Flush() error                                     { return l.flush() }
 
 // newRound prepares to copy some tables of a job under a view.

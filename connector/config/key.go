@@ -1,10 +1,10 @@
 package config
 
 import (
-	"sync"
 	"errors"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // An area is a group of keys with the rules that tie them together.

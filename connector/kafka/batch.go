@@ -10,8 +10,10 @@ import (
 )
 
 const (
-	fullBatchBytes   = 256 << 10
-	fullBatchRecords = 1024
+	slabBytes = 320 << 10
+	// A slab is full when the next record may not fit. Encoders ask for up to leastRoom beyond what they write.
+	leastRoom, mostRoom = 4 << 10, 64 << 10
+	fullBatchRecords    = 1024
 	// recordFootprint is about what a record costs beyond its bytes.
 	recordFootprint = 200
 )
@@ -36,6 +38,7 @@ type Batch struct {
 	data    []byte
 	headers []kgo.RecordHeader
 	records []kgo.Record
+	largest int // of the keys and values
 
 	offset offsets.Offset
 	covers int // how many records offset accounts for
@@ -53,13 +56,14 @@ func (b *Batch) Buffer() []byte { return b.data[len(b.data):] }
 
 // Keep reserves what was appended to the last Buffer. It passes nil through.
 func (b *Batch) Keep(appended []byte) []byte {
+	b.largest = max(b.largest, len(appended))
 	if len(appended) <= cap(b.data)-len(b.data) {
 		b.data = b.data[:len(b.data)+len(appended)]
 	} else {
 		// The append moved to memory of its own. Earlier records keep the old
 		// slab alive; a larger one makes this rare.
 		b.weight += int64(cap(b.data) + cap(appended))
-		b.data = make([]byte, 0, min(2*cap(b.data)+len(appended), fullBatchBytes+fullBatchBytes/4))
+		b.data = make([]byte, 0, min(2*cap(b.data)+len(appended), slabBytes))
 	}
 	return appended[:len(appended):len(appended)]
 }
@@ -77,7 +81,8 @@ func (b *Batch) Add(record *kgo.Record) { b.records = append(b.records, *record)
 
 // Full reports whether the batch should be sent.
 func (b *Batch) Full() bool {
-	return int(b.weight)+len(b.data) >= fullBatchBytes || len(b.records) >= fullBatchRecords
+	room := min(leastRoom+2*b.largest, mostRoom)
+	return int(b.weight)+len(b.data)+room >= slabBytes || len(b.records) >= fullBatchRecords
 }
 
 // Empty reports whether sending the batch would do nothing.
@@ -96,7 +101,7 @@ func (b *Batch) Records() []kgo.Record { return b.records }
 func (b *Batch) Reset() {
 	clear(b.records)
 	clear(b.headers)
-	b.data, b.headers, b.records = b.data[:0], b.headers[:0], b.records[:0]
+	b.data, b.headers, b.records, b.largest = b.data[:0], b.headers[:0], b.records[:0], 0
 	b.offset, b.covers, b.ending, b.abort, b.ended, b.weight = offsets.Offset{}, 0, noCheckpoint, false, nil, 0
 }
 

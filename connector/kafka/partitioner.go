@@ -12,8 +12,9 @@ const keylessRun = 64 << 10
 // javaPartitioner chooses as Java's producer does: a record's own partition,
 // else the murmur2 hash of its key, else the same partition for a while.
 func javaPartitioner() kgo.Partitioner {
-	return kgo.BasicConsistentPartitioner(func(topic string) func(*kgo.Record, int) int {
-		byKey := kgo.StickyKeyPartitioner(nil).ForTopic(topic)
+	// All topics share it: it keeps no state for records with a key, and takes 5 KB.
+	byKey := kgo.StickyKeyPartitioner(nil).ForTopic("")
+	return kgo.BasicConsistentPartitioner(func(string) func(*kgo.Record, int) int {
 		keylessBytes := rand.IntN(1<<10) * keylessRun //nolint:gosec // it only spreads load
 		return func(record *kgo.Record, partitions int) int {
 			switch {

@@ -146,6 +146,11 @@ func (w *Writer) release(batch *Batch) {
 	w.budget.Release(batch.weight)
 	w.waiting.leave()
 	// The client reads a record once more before it calls back, never after.
+	w.Recycle(batch)
+}
+
+// Recycle takes back a batch that will not be sent.
+func (w *Writer) Recycle(batch *Batch) {
 	batch.Reset()
 	w.batches.Put(batch)
 }

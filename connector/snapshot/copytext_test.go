@@ -96,6 +96,8 @@ type builderLane struct{ *envelope.Builder }
 
 func (builderLane) Flush() error { return nil }
 
+func (builderLane) Close() {}
+
 func TestNoAllocationPerRow(t *testing.T) {
 	shape := &schema.Table{Key: []int{0}, Columns: []schema.Column{
 		{Name: "id", Type: &schema.ColumnType{OID: 20, Name: "int8", Kind: schema.KindBase}, Modifier: -1},

@@ -37,6 +37,7 @@ type reader struct {
 
 func (r *reader) run(ctx context.Context) {
 	defer r.hangUp()
+	defer r.closeLane()
 	for {
 		if !r.Pool.pace(ctx, r.Until) && (!r.queue.readsWhole() || !r.Pool.pace(ctx, nil)) {
 			return
@@ -57,6 +58,13 @@ func (r *reader) connect(ctx context.Context) (err error) {
 		r.conn, err = r.Pool.get(ctx)
 	}
 	return err
+}
+
+func (r *reader) closeLane() {
+	if r.lane != nil {
+		r.lane.Close()
+	}
+	r.lane, r.shape = nil, nil
 }
 
 func (r *reader) hangUp() {
@@ -124,6 +132,7 @@ func (r *reader) tryNext(ctx context.Context, w *work) error {
 	}
 	if r.shape != w.Shape {
 		// A lane remembers every shape that it has seen, so it serves one table.
+		r.closeLane()
 		r.lane = r.NewLane()
 		var err error
 		if r.plan, err = r.lane.Plan(w.Shape); err != nil {

@@ -25,6 +25,8 @@ type Lane interface {
 	SetClock(time.Time)
 	// Flush puts the rows so far ahead of any later checkpoint.
 	Flush() error
+	// Close gives up the lane, and what was not flushed.
+	Close()
 }
 
 // Round copies as much as it can of some tables under one View.

@@ -14,6 +14,9 @@ const (
 	smallBytes   = 128
 	// From largeBytes on, a message costs the server far more than its packet.
 	largeBytes = 1 << 10
+	// A narrow window fills early in a pause, but holds up large messages.
+	narrowWindow = 128 << 10
+	wideWindow   = 1 << 20
 )
 
 // pacer reads a backlog in gulps. The server makes one send for each message,
@@ -23,6 +26,7 @@ type pacer struct {
 	behind    int // bytes since the server last caught up
 	trickling bool
 	meanBytes float64 // of recent messages
+	window    int     // the receive buffer's size; zero until it is set
 }
 
 func (p *pacer) received(bytes int) { p.behind, p.trickling = p.behind+bytes, bytes < trickleBytes }
@@ -33,6 +37,17 @@ func (p *pacer) decoded(bytes int) {
 }
 
 func (p *pacer) caughtUp() { p.behind = 0 }
+
+// fitWindow reports whether window has changed.
+func (p *pacer) fitWindow() bool {
+	before := p.window
+	if p.meanBytes >= largeBytes {
+		p.window = wideWindow
+	} else if p.meanBytes < largeBytes/2 {
+		p.window = narrowWindow
+	}
+	return p.window != before
+}
 
 // pause lets the window fill, if a backlog comes in single messages.
 func (p *pacer) pause() {

@@ -56,6 +56,9 @@ func (s *socket) Read(into []byte) (int, error) {
 
 func (s *socket) fill() error {
 	s.reads++
+	if s.pacer.fitWindow() {
+		setWindow(s.Conn, s.pacer.window)
+	}
 	s.pacer.pause()
 	began := time.Now()
 	deadline := began.Add(s.silenceLimit - s.silent)

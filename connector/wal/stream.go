@@ -85,7 +85,6 @@ func takeOver(ctx context.Context, conn *pgconn.PgConn) (*Stream, error) {
 	if conn, err = pgconn.Construct(parts); err != nil {
 		return nil, errors.Join(err, socket.Close())
 	}
-	narrowWindow(socket.Conn)
 	socket.buffer = make([]byte, socketBufferSize)
 	return &Stream{conn: conn, frontend: conn.Frontend(), socket: socket}, nil
 }

@@ -7,15 +7,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// narrowBuffer carries more than a server decodes, within a round trip of nearMicros.
-	narrowBuffer = 128 << 10
-	nearMicros   = 500
-)
+// nearMicros is the round trip within which even a narrow window carries more than a server decodes.
+const nearMicros = 500
 
-// narrowWindow gives a near server a window that fills during the pacer's
-// pauses. A distant one keeps the kernel's tuning. A failure only costs speed.
-func narrowWindow(conn net.Conn) {
+// setWindow sizes the receive buffer for a near server. A distant one keeps
+// the kernel's tuning. A failure only costs speed.
+func setWindow(conn net.Conn, bytes int) {
 	socket, ok := conn.(syscall.Conn)
 	if !ok {
 		return
@@ -26,7 +23,7 @@ func narrowWindow(conn net.Conn) {
 	}
 	_ = raw.Control(func(fd uintptr) {
 		if info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO); err == nil && info.Min_rtt < nearMicros {
-			_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUF, narrowBuffer)
+			_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUF, bytes)
 		}
 	})
 }

@@ -4,5 +4,5 @@ package wal
 
 import "net"
 
-// narrowWindow has no means here, so the pacer's pauses work alone.
-func narrowWindow(net.Conn) {}
+// setWindow has no means here, so the pacer's pauses work alone.
+func setWindow(net.Conn, int) {}

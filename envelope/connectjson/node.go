@@ -106,7 +106,7 @@ func (c Converter) specialize(n *node, s *schema.Schema) (opening string, err er
 		child(s.Values, ",", n.field)
 		return "[", err
 	case s.Type == schema.Struct:
-		n.steady = new(steadyText)
+		n.steady, n.children = new(steadyText), make([]node, 0, len(s.Fields))
 		separator := ""
 		for _, field := range s.Fields {
 			child(field.Schema, separator+string(appendText(nil, field.Name))+":", field.Name)

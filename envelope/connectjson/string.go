@@ -1,8 +1,8 @@
 package connectjson
 
 import (
-	"math/bits"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 	"unicode/utf16"
 	"unicode/utf8"

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/walfeed/walfeed/test/rig"
 )
 
@@ -39,7 +40,8 @@ func (b *bench) runLap(t rig.T, s *side, db *rig.Database, w workload, v variant
 		db.Exec(t, "SELECT pg_copy_logical_replication_slot($1, $2)", v.plugin(), name)
 	}
 	topics := rig.Column[string](t, db, "SELECT $1 || '.public.' || tablename || $2 FROM pg_publication_tables", name, v.topicSuffix)
-	client := b.kafka.Client(t)
+	// The client remembers for so long that a topic is missing.
+	client := b.kafka.Client(t, kgo.MetadataMinAge(10*time.Millisecond))
 	defer client.Close()
 	admin := kadm.NewClient(client)
 
@@ -92,7 +94,8 @@ func sample(t rig.T, c *connector, admin *kadm.Client, topics []string) progress
 // awaitEnd watches end offsets, since a consumer would take CPU from those it measures.
 func awaitEnd(t rig.T, c *connector, admin *kadm.Client, topics []string, events int) progress {
 	const settled, suspicious = time.Second, 5 * time.Second
-	pause := 20*time.Millisecond + time.Duration(len(topics))*400*time.Microsecond
+	// Even the shortest lap is timed to within a few percent.
+	pause := min(4*time.Millisecond+time.Duration(events)*time.Microsecond/10, 20*time.Millisecond) + time.Duration(len(topics))*400*time.Microsecond
 	began := time.Now()
 	last, checked := progress{at: began}, began
 	// Asking costs the broker too, so it is done seldom while the end is surely far.
