@@ -18,9 +18,6 @@ import (
 func (c *copier) start(ctx context.Context) (err error) {
 	var replication *pgconn.PgConn
 	startup := c.config.Snapshot.Startup
-	if startup.Stream {
-		c.replication.dialAhead(c.stopping, 1)
-	}
 	switch {
 	case !startup.Stream:
 		err = c.startWithoutStream()

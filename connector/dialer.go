@@ -40,13 +40,14 @@ func (d *dialer[Conn]) dialAhead(ctx context.Context, count int) {
 }
 
 func (d *dialer[Conn]) get(ctx context.Context) (Conn, error) {
-	early := d.takeEarly()
-	if early == nil {
-		return d.dial(ctx)
+	if early := d.takeEarly(); early != nil {
+		defer context.AfterFunc(ctx, early.cancel)()
+		// What made it fail may have passed, as when an earlier owner held the last WAL sender.
+		if <-early.done; early.err == nil {
+			return early.conn, nil
+		}
 	}
-	defer context.AfterFunc(ctx, early.cancel)()
-	<-early.done
-	return early.conn, early.err
+	return d.dial(ctx)
 }
 
 func (d *dialer[Conn]) takeEarly() (early *earlyDial[Conn]) {

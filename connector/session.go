@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/walfeed/walfeed/connector/config"
 	"github.com/walfeed/walfeed/connector/kafka"
 	"github.com/walfeed/walfeed/connector/postgres"
@@ -28,13 +29,14 @@ var errStopped = errors.New("stopped")
 // failure. Nothing passes from one to the next but the stored offset, which is
 // how a commit of unknown outcome is settled.
 type session struct {
-	task   *Task
-	config *config.Config
-	log    *slog.Logger
-	source *postgres.Source
-	writer *kafka.Writer
-	topics topicOwners
-	flink  *flink.Job // nil when records stay as Debezium's
+	task        *Task
+	config      *config.Config
+	log         *slog.Logger
+	source      *postgres.Source
+	replication dialer[*pgconn.PgConn]
+	writer      *kafka.Writer
+	topics      topicOwners
+	flink       *flink.Job // nil when records stay as Debezium's
 
 	// stopping ends when the task is told to stop, or the session fails. Work
 	// that is worth finishing uses the context that is passed down, which lasts
@@ -89,7 +91,11 @@ func (s *session) spawn(helper func() error) {
 
 // open connects, shuts out any earlier owner, and only then reads the offset.
 func (s *session) open(ctx context.Context) (err error) {
-	owner := s.task.job.Confirm != nil
+	owner, settings := s.task.job.Confirm != nil, s.config
+	s.replication.dial = func(ctx context.Context) (*pgconn.PgConn, error) { return postgres.DialReplication(ctx, settings) }
+	if settings.Snapshot.Startup.Stream {
+		s.replication.dialAhead(ctx, 1)
+	}
 	if err := s.openBothEnds(ctx, owner); err != nil {
 		return err
 	}
@@ -224,6 +230,7 @@ func (s *session) close() {
 	s.closeStream()
 	s.fail(errStopped)
 	s.helpers.Wait()
+	s.replication.dropUnused()
 	if s.writer != nil {
 		s.task.status.attach(nil, nil)
 		s.writer.Close()

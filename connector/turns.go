@@ -7,7 +7,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/walfeed/walfeed/connector/postgres"
 	"github.com/walfeed/walfeed/connector/snapshot"
 	"github.com/walfeed/walfeed/envelope"
@@ -29,8 +28,7 @@ type copier struct {
 	copying atomic.Bool
 	pool    snapshot.Pool
 	// ordinary opens conn and the pool's connections.
-	ordinary    dialer[*pgx.Conn]
-	replication dialer[*pgconn.PgConn]
+	ordinary dialer[*pgx.Conn]
 	// view is the snapshot for the next exact round, if that is at hand.
 	view *exactView
 
@@ -74,9 +72,7 @@ func (s *session) run(ctx context.Context) error {
 		notificationShape: notificationShape(s.config.Records.SchemaNames),
 	}
 	c.ordinary.dial = func(ctx context.Context) (*pgx.Conn, error) { return postgres.DialForCopy(ctx, s.config) }
-	c.replication.dial = func(ctx context.Context) (*pgconn.PgConn, error) { return postgres.DialReplication(ctx, s.config) }
 	c.pool.Dial = c.ordinary.get
-	defer c.replication.dropUnused()
 	defer c.disconnect()
 	defer close(c.closed)
 	s.task.status.forgetSnapshots()

@@ -30,33 +30,48 @@ const userTables = `WHERE (c.relkind IN ('r', 'p') OR c.relkind = 'f' AND c.reli
 const oneLineage = `WHERE c.oid = ANY (ARRAY(WITH RECURSIVE up(oid) AS (SELECT $1::oid
 	UNION SELECT inhparent FROM up JOIN pg_inherits ON inhrelid = up.oid) SELECT oid FROM up))`
 
-// families is the condition for some tables, their ancestors and their partitions.
-const families = `WHERE c.oid = ANY (ARRAY(WITH RECURSIVE
+// familyOIDs is an array of some tables, their ancestors and their partitions.
+const familyOIDs = `ARRAY(WITH RECURSIVE
 	up(oid) AS (SELECT unnest($1::oid[]) UNION SELECT inhparent FROM up JOIN pg_inherits ON inhrelid = up.oid),
 	down(oid) AS (SELECT unnest($1::oid[]) UNION SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = down.oid)
-	SELECT oid FROM up UNION SELECT oid FROM down))`
+	SELECT oid FROM up UNION SELECT oid FROM down)`
+
+// inFamilies is the condition for those.
+const inFamilies = "WHERE c.oid = ANY (" + familyOIDs + ")"
 
 func readRelations(ctx context.Context, conn *pgx.Conn, condition string, args ...any) (relations, error) {
+	var batch pgx.Batch
+	found := queueRelations(&batch, condition, args)
+	if err := conn.SendBatch(ctx, &batch).Close(); err != nil {
+		return nil, fmt.Errorf("listing tables: %w", err)
+	}
+	found.link()
+	return found, nil
+}
+
+// queueRelations returns what the batch will fill, and the caller must then link.
+func queueRelations(batch *pgx.Batch, condition string, args []any) relations {
 	var r relation
 	var identity byte
 	found := relations{}
 	into := []any{&r.oid, &r.schemaOID, &r.id.Schema, &r.id.Name, &r.kind, &identity, &r.version, &r.lastColumn,
 		&r.rows, &r.logged, &r.rewritten, &r.owned, &r.readable, &r.rowSecurity, &r.parentOID, &r.joined, &r.attached}
-	err := eachRow(ctx, conn, relationsSQL+condition, args, into, func() {
+	queueEach(batch, relationsSQL+condition, args, into, func() {
 		row := r
 		row.identity = schema.ReplicaIdentity(identity)
 		found[row.oid] = &row
 	})
-	if err != nil {
-		return nil, fmt.Errorf("listing tables: %w", err)
-	}
-	for _, oid := range found.oids() {
-		if child := found[oid]; found[child.parentOID] != nil {
-			child.parent = found[child.parentOID]
+	return found
+}
+
+// link joins partitions and their parents.
+func (rs relations) link() {
+	for _, oid := range rs.oids() {
+		if child := rs[oid]; rs[child.parentOID] != nil {
+			child.parent = rs[child.parentOID]
 			child.parent.children = append(child.parent.children, child)
 		}
 	}
-	return found, nil
 }
 
 func (rs relations) oids() []uint32 { return slices.Sorted(maps.Keys(rs)) }
@@ -93,10 +108,7 @@ func (rs relations) loadDetails(ctx context.Context, conn *pgx.Conn, types *type
 		oids  = rs.oids()
 	)
 	queue := func(sql string, into []any, visit func(*relation)) {
-		batch.Queue(sql, oids).Query(func(rows pgx.Rows) error {
-			_, err := pgx.ForEachRow(rows, into, func() error { visit(rs[table]); return nil })
-			return err
-		})
+		queueEach(&batch, sql, []any{oids}, into, func() { visit(rs[table]) })
 	}
 	queue(attributesSQL, []any{&table, &a.number, &a.Name, &a.typeOID, &a.Modifier, &a.Dimensions,
 		&a.NotNull, &a.generated, &a.Serial, &a.Default, &a.filled, &a.Comment}, func(r *relation) {

@@ -141,7 +141,7 @@ func (s *Source) detachedAfter(live *relation, xid uint32) bool {
 func (s *Source) Leaves(ctx context.Context, parent, xid uint32) (oids []uint32, err error) {
 	var family relations
 	if err := s.useBriefly(ctx, func(ctx context.Context) error {
-		family, err = readRelations(ctx, s.conn, families, []uint32{parent})
+		family, err = readRelations(ctx, s.conn, inFamilies, []uint32{parent})
 		return err
 	}); err != nil || family[parent] == nil {
 		return nil, err

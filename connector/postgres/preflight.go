@@ -29,6 +29,8 @@ func Inspect(ctx context.Context, cfg *config.Config) ([]config.Problem, Finding
 		trying, cancel := context.WithCancel(ctx)
 		defer cancel()
 		go func() { replicates <- tryReplication(trying, cfg) }()
+	} else {
+		close(replicates)
 	}
 	s, err := open(ctx, cfg, nil)
 	if err != nil {
@@ -43,12 +45,12 @@ func Inspect(ctx context.Context, cfg *config.Config) ([]config.Problem, Finding
 	if streams {
 		var more config.Problems
 		slot, more = s.inspectSlot(ctx)
-		if err := <-replicates; err != nil {
-			problems = append(problems, problemOf(err))
-		}
 		problems = append(problems, more...)
 	}
 	v, err := s.survey(ctx)
+	if err := <-replicates; err != nil {
+		problems = append(problems, problemOf(err))
+	}
 	if err != nil {
 		return append(problems, problemOf(err)), Findings{Server: s.server}
 	}

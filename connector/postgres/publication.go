@@ -1,8 +1,6 @@
 package postgres
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -29,48 +27,39 @@ type entry struct {
 	columns []int16 // nil for all
 }
 
-// readPublication reads the catalogs themselves: pg_publication_tables is slow, and locks each table.
-// Unless only is nil, it leaves out the entries of other tables.
-func readPublication(ctx context.Context, conn *pgx.Conn, name string, version int, only []uint32) (*publication, error) {
+// queuePublication returns what the batch will fill. It reads the catalogs themselves: pg_publication_tables
+// is slow, and locks each table. Unless families is nil, it leaves out the entries of tables outside those.
+func queuePublication(batch *pgx.Batch, name string, version int, families []uint32) *publication {
 	p := &publication{name: name, tables: map[uint32]entry{}, schemas: map[uint32]uint32{}}
-	err := conn.QueryRow(ctx, `SELECT oid, pg_has_role(pubowner, 'USAGE'), puballtables, pubviaroot,
+	queueEach(batch, `SELECT oid, pg_has_role(pubowner, 'USAGE'), puballtables, pubviaroot,
 		coalesce(to_jsonb(p) ->> 'pubgencols' = 's', false), pubinsert, pubupdate, pubdelete, pubtruncate
-		FROM pg_publication p WHERE pubname = $1`, name).Scan(
-		&p.oid, &p.owned, &p.allTables, &p.viaRoot, &p.generated, &p.inserts, &p.updates, &p.deletes, &p.truncates)
-	if errors.Is(err, pgx.ErrNoRows) || err == nil && p.allTables {
-		return p, nil
-	}
-	if err == nil {
-		err = p.readEntries(ctx, conn, version, only)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading publication %s: %w", p.sql(), err)
-	}
-	return p, nil
-}
+		FROM pg_publication p WHERE pubname = $1`, []any{name},
+		[]any{&p.oid, &p.owned, &p.allTables, &p.viaRoot, &p.generated, &p.inserts, &p.updates, &p.deletes, &p.truncates}, func() {})
 
-func (p *publication) readEntries(ctx context.Context, conn *pgx.Conn, version int, only []uint32) error {
-	from, args := " FROM pg_publication_rel WHERE prpubid = $1", []any{p.oid}
-	if only != nil {
-		from, args = from+" AND prrelid = ANY ($2)", append(args, only)
+	args, narrowed := []any{name}, ""
+	if families != nil {
+		args, narrowed = []any{families, name}, " AND prrelid = ANY ("+familyOIDs+")"
 	}
+	own := fmt.Sprintf("(SELECT oid FROM pg_publication WHERE pubname = $%d)", len(args))
+	from := " FROM pg_publication_rel WHERE prpubid = " + own + narrowed
 	sql := `SELECT false, prrelid, oid, '', NULL::int2[]` + from
 	if version >= version15 {
 		sql = `SELECT false, prrelid, oid, coalesce(pg_get_expr(prqual, prrelid), ''), prattrs::int2[]` + from + `
-			UNION ALL SELECT true, pnnspid, oid, '', NULL FROM pg_publication_namespace WHERE pnpubid = $1`
+			UNION ALL SELECT true, pnnspid, oid, '', NULL FROM pg_publication_namespace WHERE pnpubid = ` + own
 	}
 	var (
 		isSchema bool
 		object   uint32
 		e        entry
 	)
-	return eachRow(ctx, conn, sql, args, []any{&isSchema, &object, &e.oid, &e.filter, &e.columns}, func() {
+	queueEach(batch, sql, args, []any{&isSchema, &object, &e.oid, &e.filter, &e.columns}, func() {
 		if isSchema {
 			p.schemas[object] = e.oid
 		} else {
 			p.tables[object] = e
 		}
 	})
+	return p
 }
 
 func (p *publication) sql() string { return schema.QuoteIdentifier(p.name) }

@@ -149,6 +149,14 @@ func eachRow(ctx context.Context, conn *pgx.Conn, sql string, args, into []any, 
 	return err
 }
 
+// queueEach is eachRow for a query that shares its round trip with others.
+func queueEach(batch *pgx.Batch, sql string, args, into []any, visit func()) {
+	batch.Queue(sql, args...).Query(func(rows pgx.Rows) error {
+		_, err := pgx.ForEachRow(rows, into, func() error { visit(); return nil })
+		return err
+	})
+}
+
 func pause(ctx context.Context, length time.Duration) error {
 	select {
 	case <-time.After(length):

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -64,29 +65,43 @@ func (s *Source) fingerprintSQL() string {
 	return fmt.Sprintf(fingerprintSQL, "")
 }
 
-// survey reads the catalog in a few queries, however many tables there are.
-func (s *Source) survey(ctx context.Context) (*survey, error) {
+// survey reads the whole catalog in a few round trips, however many tables there are.
+func (s *Source) survey(ctx context.Context) (*survey, error) { return s.surveyOf(ctx, nil) }
+
+// surveyOf reads the families of some tables, without a fingerprint, or with nil everything.
+func (s *Source) surveyOf(ctx context.Context, families []uint32) (*survey, error) {
 	v := &survey{taken: time.Now()}
-	return v, s.atOneMoment(ctx, func(ctx context.Context) (err error) {
-		if err = s.conn.QueryRow(ctx, "SELECT pg_snapshot_xmin(pg_current_snapshot())::xid, "+s.fingerprintSQL()).Scan(&v.horizon, &v.fingerprint); err != nil {
+	var batch pgx.Batch
+	batch.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+	batch.Queue("SET LOCAL lock_timeout = '2s'") // printing a row filter locks its table
+	if families == nil {
+		queueEach(&batch, "SELECT pg_snapshot_xmin(pg_current_snapshot())::xid, "+s.fingerprintSQL(), nil, []any{&v.horizon, &v.fingerprint}, func() {})
+		v.relations = queueRelations(&batch, userTables, nil)
+	} else {
+		v.relations = queueRelations(&batch, inFamilies, []any{families})
+	}
+	if s.plugin != config.Decoderbufs {
+		v.publication = queuePublication(&batch, s.cfg.Capture.Publication, s.server.Version, families)
+	}
+	return v, s.use(ctx, func(ctx context.Context) (err error) {
+		defer func() {
+			if _, endErr := s.conn.Exec(ctx, "ROLLBACK"); endErr != nil {
+				hangUp(s.conn) // it must not stay in the transaction
+				err = cmp.Or(err, endErr)
+			}
+		}()
+		if err := s.conn.SendBatch(ctx, &batch).Close(); err != nil {
 			return fmt.Errorf("reading the catalog: %w", err)
 		}
-		if v.relations, err = readRelations(ctx, s.conn, userTables); err != nil {
-			return err
-		}
-		return s.complete(ctx, v, nil)
+		v.relations.link()
+		v.publication = s.foreseen(v.publication)
+		return v.selectTargets(s.selection, s.parentsFirst(v.publication)).loadDetails(ctx, s.conn, &s.types)
 	})
 }
 
 // Current describes some tables as they are now, the way Publish does. It leaves out those that are gone or not captured.
 func (s *Source) Current(ctx context.Context, oids []uint32) ([]Captured, error) {
-	v := &survey{}
-	err := s.atOneMoment(ctx, func(ctx context.Context) (err error) {
-		if v.relations, err = readRelations(ctx, s.conn, families, oids); err != nil || len(v.relations) == 0 {
-			return err
-		}
-		return s.complete(ctx, v, v.relations.oids())
-	})
+	v, err := s.surveyOf(ctx, oids)
 	if err != nil {
 		return nil, err
 	}
@@ -104,39 +119,22 @@ func (s *Source) Current(ctx context.Context, oids []uint32) ([]Captured, error)
 	return tables, nil
 }
 
-func (s *Source) atOneMoment(ctx context.Context, read func(context.Context) error) error {
-	// Printing a row filter locks its table.
-	begin := pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL lock_timeout = '2s'"}
-	return s.use(ctx, func(ctx context.Context) error {
-		return pgx.BeginTxFunc(ctx, s.conn, begin, func(pgx.Tx) error { return read(ctx) })
-	})
-}
-
-// complete adds the publication, the targets and their columns to a survey's relations.
-func (s *Source) complete(ctx context.Context, v *survey, only []uint32) (err error) {
-	if v.publication, err = s.readPublication(ctx, only); err != nil {
-		return err
-	}
-	return v.selectTargets(s.selection, s.parentsFirst(v.publication)).loadDetails(ctx, s.conn, &s.types)
-}
-
-// readPublication returns the publication, or else the one that walfeed would create.
-func (s *Source) readPublication(ctx context.Context, only []uint32) (*publication, error) {
-	capture := &s.cfg.Capture
+// foreseen returns the publication if it exists, or else the one that walfeed would create.
+func (s *Source) foreseen(p *publication) *publication {
 	if s.plugin == config.Decoderbufs {
 		// It sends every table and every column.
-		return &publication{allTables: true, generated: true, inserts: true, updates: true, deletes: true, truncates: true}, nil
+		return &publication{allTables: true, generated: true, inserts: true, updates: true, deletes: true, truncates: true}
 	}
-	p, err := readPublication(ctx, s.conn, capture.Publication, s.server.Version, only)
-	if err != nil || p.oid != 0 {
-		return p, err
+	if p.oid != 0 {
+		return p
 	}
+	capture := &s.cfg.Capture
 	p.owned, p.viaRoot, p.generated = s.server.mayCreate, capture.ViaRoot, s.server.Version >= version18 || !s.cfg.Snapshot.Startup.Stream
 	p.allTables = capture.AutoCreate == config.PublishAllTables
 	// Without updates and deletes, a table needs no replica identity.
 	appendOnly := s.skips(envelope.Update) && s.skips(envelope.Delete)
 	p.inserts, p.updates, p.deletes, p.truncates = true, !appendOnly, !appendOnly, true
-	return p, nil
+	return p
 }
 
 func (s *Source) skips(op envelope.Op) bool { return slices.Contains(s.cfg.Records.Skipped, op) }

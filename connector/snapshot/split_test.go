@@ -51,7 +51,7 @@ func TestPartHoldsJustTheUnfinishedRanges(t *testing.T) {
 	}
 	for range 50 {
 		table := &Table{key: []offsets.KeyColumn{{Name: "id"}}, left: []*span{{}}}
-		q := newQueue([]*Table{table})
+		q := newQueue([]*Table{table}, 0)
 		w := q.tables[0]
 		var taken []*span
 		for n := range chunks {
