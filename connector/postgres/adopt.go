@@ -66,7 +66,7 @@ func (s *Source) newMark(kept []*target, v *survey, before *mark) *mark {
 		m.newestTable = max(m.newestTable, oid)
 	}
 	for _, t := range kept {
-		own := markedTable{lastColumn: t.lastColumn, key: t.columnNames(t.key())}
+		own := markedTable{lastColumn: t.lastColumn, key: t.columnNames(t.key()), hidden: s.hiding.columnsOf(t.relation)}
 		if t.kind == kindPartitioned {
 			own.id = t.id
 		}
@@ -87,7 +87,7 @@ func (s *Source) newMark(kept []*target, v *survey, before *mark) *mark {
 	for oid, t := range before.tables {
 		if _, captured := m.tables[oid]; !captured && (!t.former || !s.watch.formerPassed) {
 			if !t.former || s.watch.last == nil {
-				s.watch.formerUntil = unknownPosition
+				s.watch.formerUntil = nextWALEnd
 			}
 			t.former = true
 			m.tables[oid] = t
@@ -144,7 +144,7 @@ func (s *Source) reportPartition(ctx context.Context, t *target, partition *rela
 		return nil
 	}
 	if partition.attached && s.server.Version < version15 && s.plugin == config.Pgoutput {
-		s.watch.restartAfter = unknownPosition // also after an earlier request, which may lie before this partition
+		s.watch.restartAfter = nextWALEnd // also after an earlier request, which may lie before this partition
 	}
 	var empty bool
 	// pg_relation_size takes a lock. If that is not free at once, say that there may be rows.

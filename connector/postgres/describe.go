@@ -96,9 +96,9 @@ func (s *Source) describe(ctx context.Context, wire *schema.Table, xid uint32) (
 			return Relation{}, errors.New(leak)
 		}
 	}
-	described := s.assemble(wire, &schema.Table{OID: ownerOID, ID: ownerID, Identity: wire.Identity}, live, xid)
+	described, err := s.assemble(wire, &schema.Table{OID: ownerOID, ID: ownerID, Identity: wire.Identity}, live, xid)
 	described.Leaf = ownerOID != oid
-	return described, nil
+	return described, err
 }
 
 // ownerAt returns the table under whose name a change is published. live is nil for a table that is gone.
@@ -160,7 +160,7 @@ func (s *Source) Leaves(ctx context.Context, parent, xid uint32) (oids []uint32,
 }
 
 // assemble fills in table from the message, the live catalog and the history.
-func (s *Source) assemble(wire, table *schema.Table, live *relation, xid uint32) Relation {
+func (s *Source) assemble(wire, table *schema.Table, live *relation, xid uint32) (Relation, error) {
 	h := s.history
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -189,13 +189,16 @@ func (s *Source) assemble(wire, table *schema.Table, live *relation, xid uint32)
 		a.NotNull = a.NotNull || sent.InIdentity && wire.Identity != schema.IdentityFull
 		table.Columns, then.attributes = append(table.Columns, a.Column), append(then.attributes, a)
 	}
+	if err := s.hiding.checkNames(then, h.mark); err != nil {
+		return Relation{}, err
+	}
 	key := s.keyAt(table, then, live, leaf, xid)
 	table.Key = positions(table, key)
 	h.earlier[table.OID], h.keys[table.OID] = then, key
 	if slices.IsSorted(order) {
 		order = nil
 	}
-	return Relation{Captured: true, Table: table, Order: order}
+	return Relation{Captured: true, Table: table, Order: order}, nil
 }
 
 // matchColumns returns what is known of each of the message's columns; nothing is a zero attribute.

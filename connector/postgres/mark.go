@@ -16,7 +16,9 @@ import (
 )
 
 const (
-	markVersion = "1:"
+	markVersion = "2:"
+	// markVersionOne lacks the hidden columns.
+	markVersionOne = "1:"
 	// maxMarkBytes is room for a million tables.
 	maxMarkBytes = 64 << 20
 )
@@ -36,6 +38,7 @@ type markedTable struct {
 	entry      uint32         // the OID of what publishes it
 	lastColumn int16
 	key        []string
+	hidden     []hiddenColumn
 	// former says that it is no longer captured, though changes of it may still be on their way.
 	former bool
 }
@@ -63,6 +66,11 @@ func (m *mark) String() string {
 		text(t.id.Schema)
 		text(t.id.Name)
 		text(strings.Join(t.key, "\x00"))
+		number(int64(len(t.hidden)))
+		for _, column := range t.hidden {
+			number(int64(column.number))
+			number(int64(column.pattern))
+		}
 	}
 	var packed bytes.Buffer
 	deflater, _ := flate.NewWriter(&packed, flate.DefaultCompression)
@@ -72,9 +80,12 @@ func (m *mark) String() string {
 }
 
 func parseMark(stored string) (*mark, error) {
-	encoded, known := strings.CutPrefix(stored, markVersion)
-	if !known {
-		return nil, errors.New("it is in a format that this version of walfeed does not know")
+	encoded, current := strings.CutPrefix(stored, markVersion)
+	if !current {
+		var known bool
+		if encoded, known = strings.CutPrefix(stored, markVersionOne); !known {
+			return nil, errors.New("it is in a format that this version of walfeed does not know")
+		}
 	}
 	inflater := flate.NewReader(base64.NewDecoder(base64.RawStdEncoding, strings.NewReader(encoded)))
 	plain, err := io.ReadAll(io.LimitReader(inflater, maxMarkBytes))
@@ -93,6 +104,9 @@ func parseMark(stored string) (*mark, error) {
 		t.id = schema.TableID{Schema: r.text(), Name: r.text()}
 		if key := r.text(); key != "" {
 			t.key = strings.Split(key, "\x00")
+		}
+		if current {
+			t.hidden = r.hiddenColumns()
 		}
 		m.tables[uint32(oid)] = t
 	}
@@ -126,6 +140,13 @@ func (r *markReader) text() string {
 	text := string(r.rest[:size])
 	r.rest = r.rest[size:]
 	return text
+}
+
+func (r *markReader) hiddenColumns() (columns []hiddenColumn) {
+	for count := r.number(); count > 0 && !r.short; count-- {
+		columns = append(columns, hiddenColumn{number: int16(r.number()), pattern: uint32(r.number())})
+	}
+	return columns
 }
 
 // current returns a table that is captured. m may be nil.

@@ -13,8 +13,9 @@ func randomMark(random *rand.Rand) *mark {
 	for range random.IntN(20) {
 		m.tables[random.Uint32()] = markedTable{
 			parent: random.Uint32(), entry: random.Uint32(), lastColumn: int16(random.IntN(1601)), former: random.IntN(2) == 0,
-			id:  []schema.TableID{{}, {Schema: "a.b", Name: "表"}}[random.IntN(2)],
-			key: [][]string{nil, {"id"}, {"a,b", `q"t`}}[random.IntN(3)],
+			id:     []schema.TableID{{}, {Schema: "a.b", Name: "表"}}[random.IntN(2)],
+			key:    [][]string{nil, {"id"}, {"a,b", `q"t`}}[random.IntN(3)],
+			hidden: [][]hiddenColumn{nil, {{3, random.Uint32()}, {1600, 0}}}[random.IntN(2)],
 		}
 	}
 	return m
@@ -28,10 +29,21 @@ func TestMarkSurvivesItsStoredForm(t *testing.T) {
 			t.Fatalf("%#v came back as %#v, %v", m, read, err)
 		}
 	}
-	for _, stored := range []string{"2:AAAA", "1:", "1:!", randomMark(random).String()[:12]} {
+	for _, stored := range []string{"3:AAAA", "1:", "1:!", randomMark(random).String()[:12]} {
 		if _, err := parseMark(stored); err == nil {
 			t.Errorf("%q was accepted", stored)
 		}
+	}
+}
+
+func TestMarkOfVersionOneOpensWhole(t *testing.T) {
+	want := &mark{publication: 16400, lists: 7, newestTable: 16500, tables: map[uint32]markedTable{
+		16410: {id: schema.TableID{Schema: "public", Name: "m"}, lastColumn: 2, key: []string{"a", "b"}},
+		16420: {parent: 16410, entry: 16401},
+		16430: {entry: 16402, lastColumn: 5, former: true},
+	}}
+	if read, err := parseMark("1:WtDAxPeikWlLAxMDAwtPQWlSTmYyUy5bIkOSyKIGiDADgwjT5gYmbgYGBkAAAAD//w"); err != nil || !reflect.DeepEqual(read, want) {
+		t.Fatalf("it came back as %#v, %v", read, err)
 	}
 }
 

@@ -22,14 +22,13 @@ func (s *Source) leak(t *target) string {
 				"make the transform's source-table match that too, or list only the parent in tables", parent.id, t.id)
 		}
 	}
-	hiding := hidingPatterns(&s.cfg.Records.Columns)
 	for _, a := range t.attributes {
-		if len(hiding) == 0 || hiding.MayMatch(t.id.String()+"."+a.Name) {
+		if s.hiding.match(t.id, a.Name) >= 0 {
 			continue
 		}
 		for _, member := range t.members {
 			for _, alias := range member.lineage() {
-				if hiding.MayMatch(alias.id.String() + "." + a.Name) {
+				if s.hiding.match(alias.id, a.Name) >= 0 {
 					return fmt.Sprintf("%s.%s is masked or excluded, but its rows are published as %s, where it is not: make the column pattern match %[3]s.%[2]s too",
 						alias.id, a.Name, t.id)
 				}

@@ -44,6 +44,25 @@ func (s *Source) Resume(stored string, split bool) error {
 	return nil
 }
 
+// Baseline returns a Mark of what is published now, if Publish would add to that, and otherwise nothing. A connector
+// whose offset has no Mark stores it first, or a failure after the addition would lose the duty to backfill.
+func (s *Source) Baseline(ctx context.Context) (string, error) {
+	s.surveying.Lock()
+	defer s.surveying.Unlock()
+	v, err := s.survey(ctx)
+	if err != nil {
+		return "", err
+	}
+	p := s.plan(v, true)
+	if len(p.add) == 0 || p.creates() || len(p.problems) > 0 {
+		return "", nil
+	}
+	// A partitioned table of which this lacks the first partition is backfilled whole.
+	p.kept = slices.DeleteFunc(p.kept, func(t *target) bool { return !v.publication.covers(t.sources()[0]) })
+	p.dropUnpublished()
+	return s.newMark(p.kept, v, nil).String(), nil
+}
+
 // Tables lists the tables that the lists match, and changes nothing.
 func (s *Source) Tables(ctx context.Context) ([]Captured, error) {
 	s.surveying.Lock()
@@ -171,11 +190,16 @@ func (s *Source) postpone(ctx context.Context, cause error) (*plan, bool, error)
 	s.watch.unsettled = true
 	p := s.plan(v, true)
 	p.note(schema.TableID{}, "new tables are not captured yet, and walfeed will try again: %v", cause)
-	p.kept = slices.DeleteFunc(p.kept, func(t *target) bool {
-		t.members = slices.DeleteFunc(t.members, func(r *relation) bool { return !v.publication.covers(r) })
-		return !v.publication.covers(t.sources()[0])
-	})
+	p.dropUnpublished()
 	return p, false, s.checkLoss(p)
+}
+
+// dropUnpublished keeps only what the publication holds already.
+func (p *plan) dropUnpublished() {
+	p.kept = slices.DeleteFunc(p.kept, func(t *target) bool {
+		t.members = slices.DeleteFunc(t.members, func(r *relation) bool { return !p.publication.covers(r) })
+		return !p.publication.covers(t.sources()[0])
+	})
 }
 
 // checkLoss stops a connector whose publication has not held its tables all along.

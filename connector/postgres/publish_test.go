@@ -202,3 +202,16 @@ func TestGuardrail(t *testing.T) {
 	wantError(t, err, "2 tables match")
 	wantNotice(t, publish(t, openSource(t, db, "guardrail.collections.max=1")).Notices, "2 tables match")
 }
+
+func TestBaselineKeepsTheDutyToBackfillThroughAFailure(t *testing.T) {
+	db := newDatabase(t, "CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY); CREATE PUBLICATION dbz_publication FOR TABLE a")
+	baseline, err := openSource(t, db).Baseline(t.Context())
+	rig.Check(t, err)
+	// The first start adds the table, and fails before it stores anything more.
+	for range 2 {
+		equal(t, "added", tableNames(publish(t, resume(t, db, baseline)).Added), []string{"b"})
+	}
+	baseline, err = openSource(t, db).Baseline(t.Context())
+	rig.Check(t, err)
+	equal(t, "the baseline with nothing to add", baseline, "")
+}

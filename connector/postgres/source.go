@@ -22,6 +22,7 @@ type Source struct {
 	cfg    *config.Config
 	server Server
 	plugin string
+	hiding hiding
 
 	turn    chan struct{} // holds a token while conn, types and visible are in use
 	conn    *pgx.Conn
@@ -61,7 +62,7 @@ func open(ctx context.Context, cfg *config.Config, logger *slog.Logger) (*Source
 		return nil, err
 	}
 	s := &Source{cfg: cfg, conn: conn, plugin: cfg.Capture.Plugin, turn: make(chan struct{}, 1), selection: newSelection(cfg), history: newHistory()}
-	s.notices.logger = logger
+	s.notices.logger, s.hiding = logger, newHiding(cfg)
 	s.watch = watch{probed: time.Now(), added: relations{}}
 	if s.plugin == "" {
 		s.plugin = config.Pgoutput

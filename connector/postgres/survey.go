@@ -95,7 +95,10 @@ func (s *Source) surveyOf(ctx context.Context, families []uint32) (*survey, erro
 		}
 		v.relations.link()
 		v.publication = s.foreseen(v.publication)
-		return v.selectTargets(s.selection, s.parentsFirst(v.publication)).loadDetails(ctx, s.conn, &s.types)
+		if err := v.selectTargets(s.selection, s.parentsFirst(v.publication)).loadDetails(ctx, s.conn, &s.types); err != nil {
+			return err
+		}
+		return s.checkHidden(v)
 	})
 }
 

@@ -17,8 +17,6 @@ const (
 	// probeInterval is how often a new connection asks where the configured hosts lead now.
 	probeInterval = 15 * time.Second
 	probeTimeout  = 3 * time.Second
-
-	unknownPosition = math.MaxUint64
 )
 
 // A watch is what Check compares the database with.
@@ -33,15 +31,33 @@ type watch struct {
 	probed    time.Time
 
 	// The mark keeps former tables until the slot has passed the position at which they were noticed.
-	formerUntil  uint64
+	formerUntil  milestone
 	formerPassed bool
 	// restartAfter is the position beyond which a new stream sends a table that this one may ignore.
-	restartAfter uint64
+	restartAfter milestone
+}
+
+// A milestone is a position for the slot to pass, or zero for none.
+type milestone uint64
+
+// nextWALEnd is a milestone that the next look at the slot will fix.
+const nextWALEnd milestone = math.MaxUint64
+
+// passedBy reports, once, that the slot has passed it.
+func (m *milestone) passedBy(slot *Slot) bool {
+	switch {
+	case *m == nextWALEnd:
+		*m = milestone(slot.walEnd)
+	case *m != 0 && milestone(slot.Confirmed) >= *m:
+		*m = 0
+		return true
+	}
+	return false
 }
 
 func (w *watch) askForRestart() {
 	if w.restartAfter == 0 {
-		w.restartAfter = unknownPosition
+		w.restartAfter = nextWALEnd
 	}
 }
 
@@ -119,16 +135,10 @@ func (s *Source) checkSlot(ctx context.Context) (Report, error) {
 	if err != nil || slot == nil {
 		return Report{}, err
 	}
-	switch w := &s.watch; {
-	case w.formerUntil == unknownPosition:
-		w.formerUntil = slot.walEnd
-	case w.formerUntil != 0 && slot.Confirmed >= w.formerUntil:
-		w.formerUntil, w.formerPassed = 0, true
+	if s.watch.formerUntil.passedBy(slot) {
+		s.watch.formerPassed = true
 	}
-	switch w := &s.watch; {
-	case w.restartAfter == unknownPosition:
-		w.restartAfter = slot.walEnd
-	case w.restartAfter != 0 && slot.Confirmed >= w.restartAfter:
+	if s.watch.restartAfter.passedBy(slot) {
 		return Report{}, transient("this release of PostgreSQL may not send a new partition's or table's changes until the stream is restarted")
 	}
 	s.notices.post(slotNotices, s.slotAdvice(slot)...)
