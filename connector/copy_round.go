@@ -57,6 +57,7 @@ func (c *copier) runRound(ctx context.Context, job *copyJob, round *snapshot.Rou
 	c.accounted = time.Now()
 
 	err := round.Run(ctx)
+	c.ordinary.dropUnused()
 	job.abandon = nil
 	abandon()
 	if err != nil && job.onRequest() && ctx.Err() == nil && !c.task.retriable(err) {

@@ -54,11 +54,25 @@ func (c *copier) start(ctx context.Context) (err error) {
 	if !c.copiesAtStart() {
 		c.notify(&copyJob{id: uuid.NewString(), kind: offsets.CopyFirst}, notifySkipped, nil)
 	}
-	// A copy that has its view waits for a later commit before its first row.
-	if err := c.checkpoint(c.view == nil || startup.CopyAlways); err != nil {
+	if err := c.openFirstTables(); err != nil {
+		return err
+	}
+	if err := c.checkpoint(true); err != nil {
 		return err
 	}
 	c.task.copyBegun = true
+	return nil
+}
+
+// openFirstTables spares a copy that can begin at once the commit that would mark them.
+func (c *copier) openFirstTables() error {
+	if c.view == nil {
+		return nil
+	}
+	if err := c.measure(c.jobs[:1]); err != nil {
+		return err
+	}
+	snapshot.OpenNext(engineTables(c.jobs[0].tables), c.config.Snapshot.TableGroup)
 	return nil
 }
 
@@ -75,6 +89,9 @@ func (c *copier) resume() error {
 	}
 	if lsn != stored.Position.LSN {
 		stored.Position = offsets.Position{LSN: lsn}
+	}
+	if err := c.storeBaseline(); err != nil {
+		return err
 	}
 	if err := c.source.Resume(stored.Publication, stored.Position.Split != offsets.Split{}); err != nil {
 		return err
@@ -93,6 +110,17 @@ func (c *copier) resume() error {
 		return err
 	}
 	return c.adopt(&publication)
+}
+
+// storeBaseline adds to an offset of Debezium's which tables it covers, before any is added.
+func (c *copier) storeBaseline() (err error) {
+	if c.offset.Publication != "" {
+		return nil
+	}
+	if c.offset.Publication, err = c.source.Baseline(c.stopping); err != nil || c.offset.Publication == "" {
+		return err
+	}
+	return c.lane.commit(&c.offset)
 }
 
 func (c *copier) resumeJobs() error {

@@ -40,13 +40,14 @@ func (d *dialer[Conn]) dialAhead(ctx context.Context, count int) {
 }
 
 func (d *dialer[Conn]) get(ctx context.Context) (Conn, error) {
-	if early := d.takeEarly(); early != nil {
-		defer context.AfterFunc(ctx, early.cancel)()
-		// What made it fail may have passed, as when an earlier owner held the last WAL sender.
-		if <-early.done; early.err == nil {
+	for early := d.takeEarly(); early != nil; early = d.takeEarly() {
+		stop := context.AfterFunc(ctx, early.cancel)
+		<-early.done
+		if stop(); early.err == nil {
 			return early.conn, nil
 		}
 	}
+	// What made one fail may have passed, as when an earlier owner held the last WAL sender.
 	return d.dial(ctx)
 }
 

@@ -67,7 +67,7 @@ func newWire(tb testing.TB, from offsets.Position, settings map[string]string) *
 	task, err := New(Job{Name: "shop", Properties: properties, Client: []kgo.Opt{kgo.SeedBrokers(cluster.ListenAddrs()...)}, Logger: slog.New(slog.DiscardHandler)})
 	w.must(err)
 	s := &session{task: task, config: task.config, log: task.job.Logger, offset: offsets.Offset{Position: from}}
-	w.must(s.openWriter(tb.Context()))
+	w.must(s.newWriter())
 	tb.Cleanup(s.writer.Close)
 
 	table := &schema.Table{OID: ordersOID, ID: schema.TableID{Schema: "public", Name: "orders"}, Key: []int{0}, Identity: schema.IdentityDefault}

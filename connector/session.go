@@ -93,9 +93,6 @@ func (s *session) spawn(helper func() error) {
 func (s *session) open(ctx context.Context) (err error) {
 	owner, settings := s.task.job.Confirm != nil, s.config
 	s.replication.dial = func(ctx context.Context) (*pgconn.PgConn, error) { return postgres.DialReplication(ctx, settings) }
-	if settings.Snapshot.Startup.Stream {
-		s.replication.dialAhead(ctx, 1)
-	}
 	if err := s.openBothEnds(ctx, owner); err != nil {
 		return err
 	}
@@ -139,36 +136,47 @@ func (s *session) openBothEnds(ctx context.Context, owner bool) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if err := s.openWriter(ctx); err != nil {
-			return err
-		}
-		return s.loadOffset(ctx)
+		return s.openKafka(ctx)
 	})
 	return ends.Wait()
 }
 
-func (s *session) openWriter(ctx context.Context) (err error) {
+func (s *session) newWriter() (err error) {
 	job := &s.task.job
 	s.writer, err = kafka.NewWriter(kafka.WriterOptions{
 		Client: job.Client, Producer: job.Producer, Topics: job.Topics,
 		TransactionalID: job.TransactionalID, OffsetsTopic: job.OffsetsTopic, OffsetKey: s.offsetKey(),
 		CommitInterval: s.config.Stream.CommitInterval, Committed: s.committed,
 	})
-	if err != nil {
+	return err
+}
+
+func (s *session) openKafka(ctx context.Context) error {
+	if err := s.newWriter(); err != nil {
 		return err
-	}
-	if job.Confirm == nil {
-		return s.writer.Fence(ctx)
 	}
 	// Asking before spares the real owner; asking after proves that no later
 	// owner was fenced by mistake.
-	if err := job.Confirm(ctx); err != nil {
+	if err := s.confirmOwner(ctx); err != nil {
 		return err
+	}
+	if s.config.Snapshot.Startup.Stream {
+		s.replication.dialAhead(s.stopping, 1)
 	}
 	if err := s.writer.Fence(ctx); err != nil {
 		return err
 	}
-	return job.Confirm(ctx)
+	if err := s.confirmOwner(ctx); err != nil {
+		return err
+	}
+	return s.loadOffset(ctx)
+}
+
+func (s *session) confirmOwner(ctx context.Context) error {
+	if confirm := s.task.job.Confirm; confirm != nil {
+		return confirm(ctx)
+	}
+	return nil
 }
 
 func (s *session) offsetKey() []byte {

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -25,6 +26,8 @@ type Database struct {
 	Options           string // the server's command-line options, such as "-c work_mem=64MB"
 	SearchPath        string
 	InitialStatements []string
+	// Initializing lets one connection at a time run those: two at once can fail on a GRANT.
+	Initializing sync.Mutex
 
 	ConnectTimeout time.Duration // for each address; zero for none
 	QueryTimeout   time.Duration // for catalog queries; zero for none

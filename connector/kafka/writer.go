@@ -73,7 +73,7 @@ type Writer struct {
 func NewWriter(options WriterOptions) (*Writer, error) {
 	w := &Writer{
 		options:    options,
-		topicCache: &topicCache{rules: options.Topics, known: map[string]*cachedTopic{}},
+		topicCache: &topicCache{rules: options.Topics, known: map[string]*cachedTopic{}, unused: map[string]bool{}},
 		budget:     semaphore.NewWeighted(queueBytes),
 		queue:      make(chan *Batch, queueBytes/leastBatchBytes),
 	}

@@ -18,7 +18,8 @@ import (
 
 type writerBench struct {
 	*testing.T
-	client []kgo.Opt
+	cluster *kfake.Cluster
+	client  []kgo.Opt
 }
 
 func newWriterBench(t *testing.T) writerBench {
@@ -28,7 +29,7 @@ func newWriterBench(t *testing.T) writerBench {
 		t.Fatal(err)
 	}
 	t.Cleanup(cluster.Close)
-	return writerBench{t, []kgo.Opt{kgo.SeedBrokers(cluster.ListenAddrs()...)}}
+	return writerBench{t, cluster, []kgo.Opt{kgo.SeedBrokers(cluster.ListenAddrs()...)}}
 }
 
 // start returns a running writer, and a context that ends with Run's error.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -16,6 +17,11 @@ const (
 	// all of which wait until the last is ready.
 	mostLookedUp = 1024
 	mostCreated  = 128
+	// expectTimeout bounds that wait. The topics that are late are then asked for singly.
+	expectTimeout = 5 * time.Second
+	// expectLife is how long a topic is kept for its first record. Its settings may change, and
+	// the client would ask for a deleted one without end.
+	expectLife = 10 * time.Minute
 )
 
 // topicCache creates and describes each topic once.
@@ -29,15 +35,16 @@ type topicCache struct {
 
 	mu    sync.Mutex
 	known map[string]*cachedTopic
-	unmet []string // expected topics of which the client knows nothing yet
+	// unused holds the expected topics that nobody has asked for, and lastExpected is when the newest was.
+	unused       map[string]bool
+	lastExpected time.Time
+	unmet        []string // those of which the client knows nothing yet
 }
 
 type cachedTopic struct {
 	ready chan struct{}
 	topic Topic
 	err   error
-	// withdrawn says that the topic was only expected, and that this came to nothing.
-	withdrawn bool
 }
 
 // Topic describes a topic, after creating it if need be. Call it before adding
@@ -51,10 +58,21 @@ func (c *topicCache) Topic(ctx context.Context, name string) (Topic, error) {
 			entry.topic, entry.err = c.CurrentTopic(ctx, name)
 			close(entry.ready)
 		}
-		if <-entry.ready; !entry.withdrawn {
+		if <-entry.ready; c.use(name, entry) {
 			return entry.topic, entry.err
 		}
 	}
+}
+
+// use keeps an entry for good, unless it has been withdrawn.
+func (c *topicCache) use(name string, entry *cachedTopic) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.known[name] != entry {
+		return false
+	}
+	delete(c.unused, name)
+	return true
 }
 
 // entry returns a topic's entry. The caller must make a new one ready.
@@ -92,7 +110,9 @@ func (c *topicCache) Expect(ctx context.Context, names []string, create bool) {
 				topics = append(topics, &inquiry{name: name, spec: c.rules.specFor(name)})
 			}
 		}
-		topics.settle(ctx, c.client, how)
+		briefly, cancel := context.WithTimeout(ctx, expectTimeout)
+		topics.settle(briefly, c.client, how)
+		cancel()
 		c.fulfil(topics)
 	}
 }
@@ -103,9 +123,8 @@ func (c *topicCache) fulfil(topics inquiries) {
 	for _, t := range topics {
 		entry := c.known[t.name]
 		if entry.topic, entry.err = t.result(); entry.err == nil {
-			c.unmet = append(c.unmet, t.name)
+			c.unmet, c.unused[t.name], c.lastExpected = append(c.unmet, t.name), true, time.Now()
 		} else {
-			entry.withdrawn = true
 			delete(c.known, t.name)
 		}
 		close(entry.ready)
@@ -123,6 +142,21 @@ func (c *topicCache) introduceTopics() {
 	for _, name := range names {
 		c.client.Produce(context.Background(), &kgo.Record{Topic: name, Partition: math.MaxInt32}, nil)
 	}
+}
+
+// forgetUnused withdraws the topics that were expected in vain. Only the goroutine that produces may call it.
+func (c *topicCache) forgetUnused(now time.Time) {
+	var names []string
+	c.mu.Lock()
+	if now.Sub(c.lastExpected) > expectLife {
+		for name := range c.unused {
+			names = append(names, name)
+			delete(c.known, name)
+		}
+		clear(c.unused)
+	}
+	c.mu.Unlock()
+	c.client.PurgeTopicsFromProducing(names...)
 }
 
 // batchLimit keeps the client's batches within what the topic takes.

@@ -158,6 +158,7 @@ func (w *Writer) commit() error {
 		return err
 	}
 	w.options.Committed(Commit{Offset: open.offset, Records: open.records, Bytes: open.bytes, Took: time.Since(began)})
+	w.forgetUnused(began)
 	return nil
 }
 

@@ -164,10 +164,8 @@ func connParameter(key, value string) string { return key + "='" + connEscapes.R
 func prepareSession(ctx context.Context, conn *pgconn.PgConn, cfg *config.Config) error {
 	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
 	defer cancel()
-	for _, statement := range cfg.Database.InitialStatements {
-		if err := conn.Exec(ctx, statement).Close(); err != nil {
-			return fmt.Errorf("database.initial.statements: %w", err)
-		}
+	if err := runInitialStatements(ctx, conn, &cfg.Database); err != nil {
+		return fmt.Errorf("database.initial.statements: %w", err)
 	}
 	settings := sessionSettings(majorVersion(conn))
 	if path := cfg.Database.SearchPath; path != "" {
@@ -179,6 +177,17 @@ func prepareSession(ctx context.Context, conn *pgconn.PgConn, cfg *config.Config
 	}
 	if err := conn.Exec(ctx, "SELECT "+strings.Join(calls, ", ")).Close(); err != nil {
 		return fmt.Errorf("setting up the session: %w", err)
+	}
+	return nil
+}
+
+func runInitialStatements(ctx context.Context, conn *pgconn.PgConn, database *config.Database) error {
+	database.Initializing.Lock()
+	defer database.Initializing.Unlock()
+	for _, statement := range database.InitialStatements {
+		if err := conn.Exec(ctx, statement).Close(); err != nil {
+			return err
+		}
 	}
 	return nil
 }

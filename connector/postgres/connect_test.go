@@ -167,3 +167,9 @@ func TestTLS(t *testing.T) {
 		}
 	}
 }
+
+func TestInitialStatementsDoNotRaceEachOther(t *testing.T) {
+	db := newDatabase(t)
+	cfg := configure(t, db, "database.initial.statements=DO $$ BEGIN CREATE TABLE IF NOT EXISTS beats (id int PRIMARY KEY);; PERFORM pg_sleep(0.2);; END $$")
+	equal(t, "problems", Preflight(t.Context(), cfg), nil)
+}

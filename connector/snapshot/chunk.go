@@ -220,8 +220,10 @@ func (c *chunk) pause(ctx context.Context) error {
 	c.report()
 	reached := c.keyInHand()
 	c.queue.update(func() { c.span.Low = reached })
+	paused := time.Now()
 	c.sending.RUnlock()
 	c.sending.RLock()
+	c.firstRow = c.firstRow.Add(time.Since(paused)) // the wait says nothing of the chunk's size
 	return ctx.Err()
 }
 

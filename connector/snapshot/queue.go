@@ -8,10 +8,6 @@ import (
 	"github.com/walfeed/walfeed/offsets"
 )
 
-// openBytes is about how much is marked as opened at a time. Only opened tables
-// need mending after a crash, and each opening costs a commit.
-const openBytes = 64 << 20
-
 // work is a table within one round.
 type work struct {
 	*Table
@@ -142,12 +138,11 @@ func (q *queue) release() { q.update(func() { q.busy--; q.tried = true }) }
 
 // open marks the next tables as opened. The lock must be held.
 func (q *queue) open(most int) {
-	var bytes int64
-	for _, w := range q.tables {
-		if !w.Opened && most > 0 && bytes < openBytes {
-			w.Opened, most, bytes = true, most-1, bytes+w.Bytes
-		}
+	tables := make([]*Table, len(q.tables))
+	for i, w := range q.tables {
+		tables[i] = w.Table
 	}
+	OpenNext(tables, most)
 	lower(q.wantOpening)
 	q.changed.Broadcast()
 }

@@ -62,7 +62,7 @@ func TestPartHoldsJustTheUnfinishedRanges(t *testing.T) {
 		}
 		finished := make([]bool, chunks)
 		for _, n := range random.Perm(chunks) {
-			q.complete(w, taken[n], nil, 1)
+			q.complete(w, taken[n], nil)
 			finished[n] = true
 			var want []offsets.Range
 			for i := range chunks {

@@ -69,6 +69,20 @@ type span struct {
 	dense bool // arithmetic put too many rows in it
 }
 
+// openBytes is about how much is marked as opened at a time. Only opened tables
+// need mending after a crash, and each opening costs a commit.
+const openBytes = 64 << 20
+
+// OpenNext marks up to most further tables as opened. That must be stored before a round reads them.
+func OpenNext(tables []*Table, most int) {
+	var bytes int64
+	for _, t := range tables {
+		if !t.Opened && most > 0 && bytes < openBytes {
+			t.Opened, most, bytes = true, most-1, bytes+t.Bytes
+		}
+	}
+}
+
 // Rows returns the number of rows copied so far. It is safe at any time.
 func (t *Table) Rows() int64 { return t.rows.Load() }
 

@@ -323,3 +323,20 @@ func TestBackfillOfRecordsWithoutAKeyRepeatsNoRow(t *testing.T) {
 	f.settle()
 	f.expectTable("t", true)
 }
+
+func TestOnlyTablesWithRowsGetTopics(t *testing.T) {
+	t.Parallel()
+	f := newFeed(t, plain("a", 3), plain("b", 3), plain("empty", 0), plain("filtered", 3), "ANALYZE")
+	f.run(settings{
+		"snapshot.select.statement.overrides":                 "public.filtered",
+		"snapshot.select.statement.overrides.public.filtered": "SELECT * FROM filtered WHERE id < 0",
+	})
+	f.awaitNotice("COMPLETED")
+	topics, err := f.kafka.Admin(t).ListTopics(t.Context())
+	rig.Check(t, err)
+	for table, want := range map[string]bool{"a": true, "b": true, "empty": false, "filtered": false} {
+		if topics.Has(f.db.Topic(table)) != want {
+			t.Errorf("%s has a topic: %v", table, !want)
+		}
+	}
+}
