@@ -34,7 +34,8 @@ func (c *copier) admit(job *copyJob) error {
 		return !captured
 	})
 	for _, t := range job.tables {
-		t.Spec = c.spec(job, t.requested, &catalog.tables[catalog.rank[t.OID]])
+		captured := &catalog.tables[catalog.rank[t.OID]]
+		t.Spec, t.Estimate = c.spec(job, t.requested, captured), captured.Rows
 		t.name = t.Shape.ID.String()
 		if err := t.CheckKeyColumn(c.withholds(job)); err != nil && !job.onRequest() {
 			return err

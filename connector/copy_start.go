@@ -201,7 +201,11 @@ func (c *copier) beginFirstCopy(tables []postgres.Captured, stale bool) (*copyJo
 	if len(job.tables) > 0 {
 		c.ordinary.dialAhead(c.stopping, c.config.Snapshot.Readers+1)
 	}
-	return job, c.begin(job)
+	if err := c.begin(job); err != nil {
+		return nil, err
+	}
+	c.createTopics(job)
+	return job, nil
 }
 
 func needsView(job *copyJob) bool { return job != nil && !job.live && len(job.tables) > 0 }

@@ -11,7 +11,8 @@ func (c *copier) expectTopics() {
 	})
 }
 
-// createTopics has it make those that a job is all but sure to write to.
+// createTopics has it make those that a job is all but sure to write to. It is worth
+// calling again once the tables are measured, which also counts those that were never analysed.
 func (c *copier) createTopics(job *copyJob) {
 	if c.config.Transforms != nil || c.flink != nil {
 		return // they may route the rows elsewhere, or drop them

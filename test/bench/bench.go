@@ -10,9 +10,10 @@ import (
 
 type bench struct {
 	options
-	postgres *rig.Postgres
-	kafka    *rig.Kafka
-	debezium rig.Shared[*side]
+	postgres   *rig.Postgres
+	kafka      *rig.Kafka
+	debezium   rig.Shared[*side]
+	warmBroker bool
 	// farPostgres and the broker's own proxy add networkDelay.
 	farPostgres *rig.Proxy
 }
@@ -47,6 +48,9 @@ func (b *bench) runWorkload(t rig.T, w workload) (results []comparison) {
 		}
 	}
 	db := b.load(t, w, slices.Collect(maps.Keys(plugins)))
+	if !b.warmBroker && b.warmUps > 0 {
+		b.warmUpBroker(t, db, w)
+	}
 	for _, v := range wanted {
 		results = append(results, b.runCase(t, db, w, v))
 	}
@@ -55,6 +59,17 @@ func (b *bench) runWorkload(t rig.T, w workload) (results []comparison) {
 	}
 	(&rig.Database{Server: b.postgres, Name: "postgres"}).Exec(t, "DROP DATABASE "+db.Name+" WITH (FORCE)")
 	return results
+}
+
+// warmUpBroker copies a workload in small requests. A lap makes so few that the broker
+// would go on compiling their code for a dozen laps, on the cores that the sides share with it.
+func (b *bench) warmUpBroker(t rig.T, db *rig.Database, w workload) {
+	t.Logf("warming the broker up")
+	v := variant{snapshot: true, walfeedSettings: map[string]string{"producer.override.max.request.size": "32768"}}
+	walfeed := b.startWalfeed(t, "warm-up", v)
+	b.runLap(t, walfeed, db, w, v)
+	walfeed.stop(t)
+	b.warmBroker = true
 }
 
 // load makes a slot for each plugin, under the plugin's name, before it loads

@@ -35,7 +35,7 @@ func main() {
 	log.SetFlags(0)
 	o := options{settings: map[string]string{}}
 	flag.IntVar(&o.rows, "rows", 1_000_000, "rows of the orders table; other workloads are scaled to it")
-	flag.IntVar(&o.laps, "laps", 3, "measured laps of each side in the two headline cases and the latency case")
+	flag.IntVar(&o.laps, "laps", 5, "measured laps of each side in the two headline cases and the latency case")
 	flag.IntVar(&o.warmUps, "warm-ups", 2, "unmeasured laps before those")
 	flag.IntVar(&o.otherLaps, "other-laps", 1, "laps in every other case, which has no warm-up of its own")
 	cases := flag.String("cases", headlineCases, "regular expression for whole case names; `.*` runs all")
