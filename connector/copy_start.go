@@ -147,6 +147,9 @@ func (c *copier) repeatCopy(tables []postgres.Captured) error {
 
 // startOver follows a lost position with a new slot and a new copy.
 func (c *copier) startOver(gap *postgres.GapError) (*pgconn.PgConn, error) {
+	if err := c.checkRenames(); err != nil {
+		return nil, err
+	}
 	c.log.Warn("the stored position is lost, so each table gets a truncate event and is copied again", "cause", gap.Reason)
 	if err := c.source.DropSlot(c.stopping); err != nil {
 		return nil, err
@@ -160,6 +163,18 @@ func (c *copier) startOver(gap *postgres.GapError) (*pgconn.PgConn, error) {
 	c.source, c.slot = source, nil
 	c.task.status.attach(c.writer, source)
 	return c.startAfresh(true, true)
+}
+
+// checkRenames fails on a rename that would unmask a column, which a new start could no longer tell.
+func (c *copier) checkRenames() error {
+	if c.offset.SystemID != c.source.Server().SystemID {
+		return nil // its tables have other OIDs
+	}
+	if err := c.source.Resume(c.offset.Publication, false); err != nil {
+		return err
+	}
+	_, err := c.source.Tables(c.stopping)
+	return err
 }
 
 // startAfresh starts a connector without a position. With stale, its topics

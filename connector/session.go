@@ -91,8 +91,8 @@ func (s *session) spawn(helper func() error) {
 
 // open connects, shuts out any earlier owner, and only then reads the offset.
 func (s *session) open(ctx context.Context) (err error) {
-	owner, settings := s.task.job.Confirm != nil, s.config
-	s.replication.dial = func(ctx context.Context) (*pgconn.PgConn, error) { return postgres.DialReplication(ctx, settings) }
+	owner := s.task.job.Confirm != nil
+	s.replication.dial = func(ctx context.Context) (*pgconn.PgConn, error) { return postgres.DialReplication(ctx, s.config) }
 	if err := s.openBothEnds(ctx, owner); err != nil {
 		return err
 	}
@@ -204,6 +204,7 @@ func (s *session) inherit(ctx context.Context) (err error) {
 	if err := s.task.configure(config.ParseInherited); err != nil {
 		return err
 	}
+	s.replication.dropUnused()
 	s.config = s.task.config
 	s.source.Close()
 	s.source, err = postgres.Open(ctx, s.config, s.log)

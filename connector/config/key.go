@@ -127,7 +127,7 @@ var compiled sync.Map
 // whole returns an expression that matches all of a text.
 func whole(expr string) *regexp.Regexp {
 	if known, _ := compiled.Load(expr); known != nil {
-		return known.(*regexp.Regexp) //nolint:errcheck,forcetypeassert // stored below
+		return known.(*regexp.Regexp)
 	}
 	made := regexp.MustCompile(`^(?:` + expr + `)$`)
 	compiled.Store(expr, made)

@@ -21,7 +21,7 @@ func (b writerBench) admin() *kadm.Client {
 func TestExpectedTopicsShareTheirRequests(t *testing.T) {
 	b := newWriterBench(t)
 	var creations atomic.Int32
-	b.cluster.ControlKey(int16(kmsg.CreateTopics), func(kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive,staticcheck // kfake's order
+	b.cluster.ControlKey(int16(kmsg.CreateTopics), func(kmsg.Request) (kmsg.Response, error, bool) {
 		creations.Add(1)
 		return nil, nil, false
 	})

@@ -66,14 +66,15 @@ func (s *Source) newMark(kept []*target, v *survey, before *mark) *mark {
 		m.newestTable = max(m.newestTable, oid)
 	}
 	for _, t := range kept {
-		own := markedTable{lastColumn: t.lastColumn, key: t.columnNames(t.key()), hidden: s.hiding.columnsOf(t.relation)}
+		own := markedTable{lastColumn: t.lastColumn, key: t.columnNames(t.key()), hidden: s.hiding.columnsOf(t.relation, t.relation)}
 		if t.kind == kindPartitioned {
 			own.id = t.id
 		}
 		m.tables[t.oid] = own
 		for _, member := range t.members {
 			marked := m.tables[member.oid]
-			marked.parent = t.parentFor(member)
+			// A partition that is detached has a name of its own.
+			marked.parent, marked.hidden = t.parentFor(member), s.hiding.columnsOf(member, t.relation)
 			if entries := v.publication.entries(member); len(entries) > 0 {
 				marked.entry = entries[0]
 			}
@@ -84,14 +85,20 @@ func (s *Source) newMark(kept []*target, v *survey, before *mark) *mark {
 		return m
 	}
 	m.newestTable = max(m.newestTable, before.newestTable)
-	for oid, t := range before.tables {
-		if _, captured := m.tables[oid]; !captured && (!t.former || !s.watch.formerPassed) {
-			if !t.former || s.watch.last == nil {
-				s.watch.formerUntil = nextWALEnd
+	for oid, was := range before.tables {
+		t, captured := m.tables[oid]
+		if !captured {
+			if was.former = s.watch.keepsFormer(was.former); was.former {
+				m.tables[oid] = was
 			}
-			t.former = true
-			m.tables[oid] = t
+			continue
 		}
+		for _, column := range was.hidden {
+			if !isKnown(t.hidden, column.number, column.name) && s.watch.keepsFormer(column.former) {
+				t.hidden = append(t.hidden, hiddenColumn{column.number, column.name, true})
+			}
+		}
+		m.tables[oid] = t
 	}
 	s.watch.formerPassed = false
 	return m

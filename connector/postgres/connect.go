@@ -97,11 +97,11 @@ func askForReplication(settings *pgx.ConnConfig) {
 }
 
 func prepareReplication(ctx context.Context, conn *pgconn.PgConn, cfg *config.Config) error {
-	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
-	defer cancel()
 	if err := prepareSession(ctx, conn, cfg); err != nil {
 		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
+	defer cancel()
 	// A pooler may drop the replication parameter without a word, so try a command that needs it.
 	if err := conn.Exec(ctx, "IDENTIFY_SYSTEM").Close(); hasCode(err, codeSyntaxError) {
 		return errPooler
@@ -162,11 +162,11 @@ func connParameter(key, value string) string { return key + "='" + connEscapes.R
 
 // prepareSession runs the user's statements first, so that they cannot undo the settings.
 func prepareSession(ctx context.Context, conn *pgconn.PgConn, cfg *config.Config) error {
-	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
-	defer cancel()
 	if err := runInitialStatements(ctx, conn, &cfg.Database); err != nil {
 		return fmt.Errorf("database.initial.statements: %w", err)
 	}
+	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
+	defer cancel()
 	settings := sessionSettings(majorVersion(conn))
 	if path := cfg.Database.SearchPath; path != "" {
 		settings["search_path"] = path
@@ -184,6 +184,8 @@ func prepareSession(ctx context.Context, conn *pgconn.PgConn, cfg *config.Config
 func runInitialStatements(ctx context.Context, conn *pgconn.PgConn, database *config.Database) error {
 	database.Initializing.Lock()
 	defer database.Initializing.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
+	defer cancel()
 	for _, statement := range database.InitialStatements {
 		if err := conn.Exec(ctx, statement).Close(); err != nil {
 			return err

@@ -189,7 +189,7 @@ func (s *Source) assemble(wire, table *schema.Table, live *relation, xid uint32)
 		a.NotNull = a.NotNull || sent.InIdentity && wire.Identity != schema.IdentityFull
 		table.Columns, then.attributes = append(table.Columns, a.Column), append(then.attributes, a)
 	}
-	if err := s.hiding.checkNames(then, h.mark); err != nil {
+	if err := s.checkHiddenIn(then); err != nil {
 		return Relation{}, err
 	}
 	key := s.keyAt(table, then, live, leaf, xid)

@@ -2,77 +2,101 @@ package postgres
 
 import (
 	"fmt"
-	"hash/crc32"
 	"slices"
+	"strings"
 
 	"github.com/walfeed/walfeed/connector/config"
-	"github.com/walfeed/walfeed/schema"
 	"github.com/walfeed/walfeed/schema/java"
 )
 
 // hiding holds the patterns that mask, hash or exclude columns. They match
 // names, so a rename would publish what they have hidden so far.
-type hiding struct {
-	patterns java.Patterns
-	digests  []uint32
-}
+type hiding struct{ patterns java.Patterns }
 
-// A hiddenColumn is a column as the mark remembers it.
+// A hiddenColumn is a name under which a column is hidden, as the mark remembers it.
 type hiddenColumn struct {
-	number  int16
-	pattern uint32 // the digest of one that matched it
+	number int16
+	name   string // as schema.table.column
+	// former says that the column no longer has the name, though changes with it may still be on their way.
+	former bool
 }
 
-func newHiding(cfg *config.Config) (h hiding) {
+func newHiding(cfg *config.Config) hiding {
 	if cfg.Records.DebeziumValues {
-		return h
+		return hiding{}
 	}
-	h.patterns = hidingPatterns(&cfg.Records.Columns)
-	for _, pattern := range h.patterns {
-		h.digests = append(h.digests, crc32.ChecksumIEEE([]byte(pattern.String())))
-	}
-	return h
+	return hiding{hidingPatterns(&cfg.Records.Columns)}
 }
 
-// match returns the position of the first pattern that hides a column, or -1.
-func (h *hiding) match(table schema.TableID, column string) int {
-	return slices.IndexFunc(h.patterns, func(pattern *java.Regexp) bool {
-		return java.Patterns{pattern}.MayMatch(table.String() + "." + column)
-	})
+func (h hiding) hides(r *relation, a *attribute) bool {
+	return len(h.patterns) > 0 && h.patterns.MayMatch(r.qualify(a))
 }
 
-func (h *hiding) columnsOf(r *relation) (columns []hiddenColumn) {
-	for i := range r.attributes {
-		if at := h.match(r.id, r.attributes[i].Name); at >= 0 {
-			columns = append(columns, hiddenColumn{r.attributes[i].number, h.digests[at]})
+// columnsOf returns the columns of member that are hidden when it is published as owner.
+func (h hiding) columnsOf(member, owner *relation) (columns []hiddenColumn) {
+	for i := range member.attributes {
+		if a := &member.attributes[i]; h.hides(owner, a) {
+			columns = append(columns, hiddenColumn{number: a.number, name: owner.qualify(a)})
 		}
 	}
 	return columns
 }
 
-// checkNames fails if one of r's names lets a column escape a pattern that hid it, and is still configured. m may be nil.
-func (h *hiding) checkNames(r *relation, m *mark) error {
-	if m == nil {
-		return nil
-	}
-	for _, column := range m.tables[r.oid].hidden {
-		at, a := slices.Index(h.digests, column.pattern), r.numbered(column.number)
-		if at >= 0 && a != nil && h.match(r.id, a.Name) < 0 {
-			return permanentError{fmt.Errorf("a column that %s masks, hashes or excludes also goes by the name %s.%s, under which it would be published: "+
-				"add that name to the setting, and keep both until the connector has passed the rename; to publish the column, change or remove the pattern",
-				h.patterns[at], r.id, a.Name)}
+// checkNames fails if r gives a column a name that is not hidden, while another of its known names is.
+func (h hiding) checkNames(r *relation, known []hiddenColumn) error {
+	var escapes []string
+	for _, column := range known {
+		if !h.patterns.MayMatch(column.name) {
+			continue
+		}
+		for _, a := range candidates(r, column.number, known) {
+			if !h.hides(r, a) {
+				escapes = append(escapes, column.name+" as "+r.qualify(a))
+			}
 		}
 	}
-	return nil
+	if escapes == nil {
+		return nil
+	}
+	return permanentError{fmt.Errorf("a rename would publish what is masked, hashed or excluded (%s): make the setting match both names "+
+		"until the connector has passed the rename, or neither to publish the column", strings.Join(escapes, ", "))}
+}
+
+// candidates returns those of r's columns that may be the one with the given number.
+// The columns of an old change can lack their numbers.
+func candidates(r *relation, number int16, known []hiddenColumn) (unnumbered []*attribute) {
+	for i := range r.attributes {
+		a := &r.attributes[i]
+		if a.number == number || a.number == 0 && isKnown(known, number, r.qualify(a)) {
+			return []*attribute{a}
+		}
+		if a.number == 0 {
+			unnumbered = append(unnumbered, a)
+		}
+	}
+	return unnumbered
+}
+
+func isKnown(known []hiddenColumn, number int16, name string) bool {
+	return slices.ContainsFunc(known, func(column hiddenColumn) bool { return column.number == number && column.name == name })
 }
 
 // checkHidden applies checkNames to the tables of a survey.
 func (s *Source) checkHidden(v *survey) error {
 	m := s.history.latest()
 	for _, t := range v.targets {
-		if err := s.hiding.checkNames(t.relation, m); err != nil {
+		if err := s.hiding.checkNames(t.relation, m.hiddenOf(t.oid)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// checkHiddenIn applies it to a table as a change found it. The caller holds the history's lock.
+func (s *Source) checkHiddenIn(then *relation) error {
+	h := s.history
+	known := h.mark.hiddenOf(then.oid)
+	// The rename of a column leaves the catalog's fingerprint as it is.
+	h.outdated = h.outdated || !every(s.hiding.columnsOf(then, then), func(c hiddenColumn) bool { return isKnown(known, c.number, c.name) })
+	return s.hiding.checkNames(then, known)
 }

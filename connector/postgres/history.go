@@ -18,6 +18,8 @@ type history struct {
 	keys map[uint32][]string
 	// passedOver holds the tables of which a change was dropped, because the lists did not match.
 	passedOver map[uint32]bool
+	// outdated says that a change had a hidden column that the mark lacks.
+	outdated bool
 }
 
 func newHistory() *history {
@@ -40,7 +42,7 @@ func (h *history) knows(oid uint32) bool {
 func (h *history) advance(m *mark, v *survey) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.mark, h.publication, h.survey = m, v.publication, v
+	h.mark, h.publication, h.survey, h.outdated = m, v.publication, v, false
 	for oid := range m.tables {
 		if r := v.relations[oid]; r != nil && h.earlier[oid] == nil && r.attributes != nil {
 			h.earlier[oid] = r.alone()
@@ -101,8 +103,8 @@ func (h *history) earlierKey(oid uint32) (names []string, known bool) {
 	return r.columnNames(r.key()), r != nil
 }
 
-// missedChanges reports whether a change of a captured table was dropped under an earlier name.
-func (h *history) missedChanges() bool {
+// wantsSurvey reports whether the mark is outdated, or a change of a captured table was dropped under an earlier name.
+func (h *history) wantsSurvey() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for oid := range h.passedOver {
@@ -110,5 +112,5 @@ func (h *history) missedChanges() bool {
 			return true
 		}
 	}
-	return false
+	return h.outdated
 }

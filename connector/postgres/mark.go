@@ -48,6 +48,12 @@ func (m *mark) String() string {
 	var plain []byte
 	number := func(n int64) { plain = binary.AppendVarint(plain, n) }
 	text := func(s string) { number(int64(len(s))); plain = append(plain, s...) }
+	columnNumber := func(n int16, former bool) {
+		if former {
+			n = ^n
+		}
+		number(int64(n))
+	}
 	number(int64(m.publication))
 	number(int64(m.lists))
 	number(int64(m.newestTable))
@@ -58,18 +64,14 @@ func (m *mark) String() string {
 		delta(&lastOID, oid)
 		delta(&lastEntry, t.entry)
 		delta(&lastParent, t.parent)
-		if t.former {
-			number(^int64(t.lastColumn))
-		} else {
-			number(int64(t.lastColumn))
-		}
+		columnNumber(t.lastColumn, t.former)
 		text(t.id.Schema)
 		text(t.id.Name)
 		text(strings.Join(t.key, "\x00"))
 		number(int64(len(t.hidden)))
 		for _, column := range t.hidden {
-			number(int64(column.number))
-			number(int64(column.pattern))
+			columnNumber(column.number, column.former)
+			text(column.name)
 		}
 	}
 	var packed bytes.Buffer
@@ -97,10 +99,8 @@ func parseMark(stored string) (*mark, error) {
 	var oid, entry, parent int64
 	for len(r.rest) > 0 {
 		oid, entry, parent = oid+r.number(), entry+r.number(), parent+r.number()
-		t := markedTable{entry: uint32(entry), parent: uint32(parent), lastColumn: int16(r.number())}
-		if t.former = t.lastColumn < 0; t.former {
-			t.lastColumn = ^t.lastColumn
-		}
+		t := markedTable{entry: uint32(entry), parent: uint32(parent)}
+		t.lastColumn, t.former = r.columnNumber()
 		t.id = schema.TableID{Schema: r.text(), Name: r.text()}
 		if key := r.text(); key != "" {
 			t.key = strings.Split(key, "\x00")
@@ -142,9 +142,17 @@ func (r *markReader) text() string {
 	return text
 }
 
+func (r *markReader) columnNumber() (n int16, former bool) {
+	if n = int16(r.number()); n < 0 {
+		return ^n, true
+	}
+	return n, false
+}
+
 func (r *markReader) hiddenColumns() (columns []hiddenColumn) {
 	for count := r.number(); count > 0 && !r.short; count-- {
-		columns = append(columns, hiddenColumn{number: int16(r.number()), pattern: uint32(r.number())})
+		number, former := r.columnNumber()
+		columns = append(columns, hiddenColumn{number, r.text(), former})
 	}
 	return columns
 }
@@ -156,6 +164,14 @@ func (m *mark) current(oid uint32) (markedTable, bool) {
 	}
 	t, marked := m.tables[oid]
 	return t, marked && !t.former
+}
+
+// hiddenOf returns a table's hidden columns. m may be nil.
+func (m *mark) hiddenOf(oid uint32) []hiddenColumn {
+	if m == nil {
+		return nil
+	}
+	return m.tables[oid].hidden
 }
 
 func (m *mark) hasParents() bool {

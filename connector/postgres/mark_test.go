@@ -15,7 +15,7 @@ func randomMark(random *rand.Rand) *mark {
 			parent: random.Uint32(), entry: random.Uint32(), lastColumn: int16(random.IntN(1601)), former: random.IntN(2) == 0,
 			id:     []schema.TableID{{}, {Schema: "a.b", Name: "表"}}[random.IntN(2)],
 			key:    [][]string{nil, {"id"}, {"a,b", `q"t`}}[random.IntN(3)],
-			hidden: [][]hiddenColumn{nil, {{3, random.Uint32()}, {1600, 0}}}[random.IntN(2)],
+			hidden: [][]hiddenColumn{nil, {{3, "public.t.ssn", true}, {1600, "a.b.表", false}}}[random.IntN(2)],
 		}
 	}
 	return m

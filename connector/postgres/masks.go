@@ -23,12 +23,12 @@ func (s *Source) leak(t *target) string {
 		}
 	}
 	for _, a := range t.attributes {
-		if s.hiding.match(t.id, a.Name) >= 0 {
+		if s.hiding.hides(t.relation, &a) {
 			continue
 		}
 		for _, member := range t.members {
 			for _, alias := range member.lineage() {
-				if s.hiding.match(alias.id, a.Name) >= 0 {
+				if s.hiding.hides(alias, &a) {
 					return fmt.Sprintf("%s.%s is masked or excluded, but its rows are published as %s, where it is not: make the column pattern match %[3]s.%[2]s too",
 						alias.id, a.Name, t.id)
 				}
@@ -69,5 +69,5 @@ func (p *plan) checkIdlePatterns() {
 }
 
 func (t *target) hasColumn(pattern *java.Regexp) bool {
-	return slices.ContainsFunc(t.attributes, func(a attribute) bool { return pattern.Matches(t.id.String() + "." + a.Name) })
+	return slices.ContainsFunc(t.attributes, func(a attribute) bool { return pattern.Matches(t.qualify(&a)) })
 }

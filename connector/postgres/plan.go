@@ -221,7 +221,7 @@ func (p *plan) cannotAdd(tables []*relation) (obstacle string, refusable bool) {
 func (p *plan) recordKey(t *target) (key []string) {
 	chosen := slices.Concat(p.source.cfg.Records.Columns.Keys...)
 	for _, a := range t.attributes {
-		if len(chosen) > 0 && chosen.Match(t.id.String()+"."+a.Name) {
+		if len(chosen) > 0 && chosen.Match(t.qualify(&a)) {
 			key = append(key, a.Name)
 		}
 	}

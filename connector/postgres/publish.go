@@ -53,13 +53,15 @@ func (s *Source) Baseline(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	s.identityChanges(v) // so that the plan holds the tables that those let in
 	p := s.plan(v, true)
 	if len(p.add) == 0 || p.creates() || len(p.problems) > 0 {
 		return "", nil
 	}
-	// A partitioned table of which this lacks the first partition is backfilled whole.
-	p.kept = slices.DeleteFunc(p.kept, func(t *target) bool { return !v.publication.covers(t.sources()[0]) })
-	p.dropUnpublished()
+	added := p.additions()
+	p.kept = slices.DeleteFunc(p.kept, func(t *target) bool {
+		return slices.ContainsFunc(t.sources(), func(r *relation) bool { return added[r.oid] != nil })
+	})
 	return s.newMark(p.kept, v, nil).String(), nil
 }
 
@@ -173,12 +175,21 @@ func (s *Source) apply(ctx context.Context, e *editor, p *plan, changes []identi
 			return err
 		}
 	}
-	for _, table := range p.add {
-		for _, r := range append(table.leaves(), table) {
-			s.watch.added[r.oid] = nil
-		}
+	for oid := range p.additions() {
+		s.watch.added[oid] = nil
 	}
 	return e.publish(ctx, p)
+}
+
+// additions returns the tables that the plan adds to the publication, with their partitions.
+func (p *plan) additions() relations {
+	added := relations{}
+	for _, table := range p.add {
+		for _, r := range append(table.leaves(), table) {
+			added[r.oid] = r
+		}
+	}
+	return added
 }
 
 // postpone returns the plan of what is published now, after a change to the database failed.
@@ -190,16 +201,11 @@ func (s *Source) postpone(ctx context.Context, cause error) (*plan, bool, error)
 	s.watch.unsettled = true
 	p := s.plan(v, true)
 	p.note(schema.TableID{}, "new tables are not captured yet, and walfeed will try again: %v", cause)
-	p.dropUnpublished()
-	return p, false, s.checkLoss(p)
-}
-
-// dropUnpublished keeps only what the publication holds already.
-func (p *plan) dropUnpublished() {
 	p.kept = slices.DeleteFunc(p.kept, func(t *target) bool {
-		t.members = slices.DeleteFunc(t.members, func(r *relation) bool { return !p.publication.covers(r) })
-		return !p.publication.covers(t.sources()[0])
+		t.members = slices.DeleteFunc(t.members, func(r *relation) bool { return !v.publication.covers(r) })
+		return !v.publication.covers(t.sources()[0])
 	})
+	return p, false, s.checkLoss(p)
 }
 
 // checkLoss stops a connector whose publication has not held its tables all along.

@@ -204,12 +204,13 @@ func TestGuardrail(t *testing.T) {
 }
 
 func TestBaselineKeepsTheDutyToBackfillThroughAFailure(t *testing.T) {
-	db := newDatabase(t, "CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY); CREATE PUBLICATION dbz_publication FOR TABLE a")
-	baseline, err := openSource(t, db).Baseline(t.Context())
+	db := newDatabase(t, "CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int); CREATE PUBLICATION dbz_publication FOR TABLE a")
+	const autoset = "replica.identity.autoset.values=public.b:FULL"
+	baseline, err := openSource(t, db, autoset).Baseline(t.Context())
 	rig.Check(t, err)
 	// The first start adds the table, and fails before it stores anything more.
 	for range 2 {
-		equal(t, "added", tableNames(publish(t, resume(t, db, baseline)).Added), []string{"b"})
+		equal(t, "added", tableNames(publish(t, resume(t, db, baseline, autoset)).Added), []string{"b"})
 	}
 	baseline, err = openSource(t, db).Baseline(t.Context())
 	rig.Check(t, err)

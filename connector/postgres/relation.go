@@ -77,6 +77,9 @@ func (r *relation) attribute(name string) *attribute {
 	return r.findAttribute(func(a *attribute) bool { return a.Name == name })
 }
 
+// qualify returns the name by which settings match a column.
+func (r *relation) qualify(a *attribute) string { return r.id.String() + "." + a.Name }
+
 func (r *relation) numbered(number int16) *attribute {
 	return r.findAttribute(func(a *attribute) bool { return a.number == number })
 }

@@ -30,7 +30,7 @@ type watch struct {
 	waits     map[uint32]*wait
 	probed    time.Time
 
-	// The mark keeps former tables until the slot has passed the position at which they were noticed.
+	// The mark keeps former tables and names until the slot has passed the position at which they were noticed.
 	formerUntil  milestone
 	formerPassed bool
 	// restartAfter is the position beyond which a new stream sends a table that this one may ignore.
@@ -53,6 +53,17 @@ func (m *milestone) passedBy(slot *Slot) bool {
 		return true
 	}
 	return false
+}
+
+// keepsFormer reports whether the next mark must hold a table or a name that is gone, and which the last one may have known to be.
+func (w *watch) keepsFormer(wasFormer bool) bool {
+	if wasFormer && w.formerPassed {
+		return false
+	}
+	if !wasFormer || w.last == nil {
+		w.formerUntil = nextWALEnd
+	}
+	return true
 }
 
 func (w *watch) askForRestart() {
@@ -89,7 +100,7 @@ func (s *Source) Check(ctx context.Context) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	if fingerprint != w.last.fingerprint || w.unsettled || w.formerPassed || s.history.missedChanges() {
+	if fingerprint != w.last.fingerprint || w.unsettled || w.formerPassed || s.history.wantsSurvey() {
 		if report.Publication, err = s.resurvey(ctx); err != nil {
 			return Report{}, err
 		}

@@ -99,3 +99,15 @@ func TestWhenNeededTellsOfRowsDeletedInTheGap(t *testing.T) {
 	f.expectOps("t", "3r t 2r u")
 	f.expectOps("emptied", "2r t")
 }
+
+func TestWhenNeededDoesNotForgetAMask(t *testing.T) {
+	t.Parallel()
+	f := newFeed(t, plain("t", 3))
+	masked := settings{"snapshot.mode": "when_needed", "column.mask.with.3.chars": "public.t.v"}
+	f.copyAll(masked)
+	f.process.Terminate(t)
+	f.dropSlot()
+	f.exec("ALTER TABLE t RENAME v TO w")
+	f.expectFailure("public.t.v as public.t.w", masked)
+	f.expectOps("t", "3r")
+}
