@@ -100,10 +100,12 @@ func awaitEnd(t rig.T, c *connector, admin *kadm.Client, topics []string, events
 	last, checked := progress{at: began}, began
 	// Asking costs the broker too, so it is done seldom while the end is surely far.
 	wait := func() time.Duration {
-		if last.offsets == 0 || last.offsets > int64(events)*2/3 {
-			return pause
+		const seldom = 200 * time.Millisecond
+		foreseen := last.at.Sub(began).Seconds() * float64(events) / float64(max(last.offsets, 1))
+		if last.offsets > 0 && (time.Since(began)+seldom).Seconds() < foreseen*2/3 {
+			return max(pause, seldom)
 		}
-		return max(pause, min(time.Since(began)/8, 200*time.Millisecond))
+		return pause
 	}
 	for ; last.offsets < int64(events) || time.Since(last.at) < settled+2*pause; time.Sleep(wait()) {
 		if now := sample(t, c, admin, topics); now.offsets > last.offsets {
