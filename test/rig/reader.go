@@ -3,6 +3,7 @@ package rig
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -107,6 +108,7 @@ func (r *Reader) fetchToEnd() int {
 	admin := kadm.NewClient(r.client)
 	listEnds := admin.ListEndOffsets
 	if r.committed {
+		awaitMarkers(admin)
 		listEnds = admin.ListCommittedOffsets
 	}
 	var ends kadm.ListedOffsets
@@ -149,4 +151,18 @@ func (r *Reader) poll() bool {
 func (r *Reader) Watching(producer *Process) *Reader {
 	r.watched = nil
 	return r.From(producer)
+}
+
+// awaitMarkers waits for the commits that a producer has been told of, which brokers make visible a little later.
+func awaitMarkers(admin *kadm.Client) {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	unfinished := func() []string {
+		listed, _ := admin.ListTransactions(ctx, nil, []string{"PrepareCommit"}) // none after the timeout
+		return listed.TransactionalIDs()
+	}
+	for awaited := unfinished(); len(awaited) > 0; time.Sleep(time.Millisecond) {
+		still := unfinished()
+		awaited = slices.DeleteFunc(awaited, func(id string) bool { return !slices.Contains(still, id) })
+	}
 }
