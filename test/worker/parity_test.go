@@ -187,6 +187,10 @@ func play(t *testing.T, w *rig.Worker) []answer {
 		if !strings.Contains(answers[i].body, s.until) {
 			t.Errorf("%s at %s: no %s in %d %.300s", s.request, w.URL, s.until, answers[i].code, answers[i].body)
 		}
+		// After a restart, Kafka Connect can show a running task's connector as unassigned, and then without a version.
+		if strings.Contains(answers[i].body, `"connector":{"state":"UNASSIGNED"`) {
+			answers[i].shape = strings.ReplaceAll(answers[i].shape, ".connector.version:<nil>", ".connector.version:string")
+		}
 	}
 	w.Kill()
 	return answers
