@@ -42,11 +42,6 @@ func (c *copier) start(ctx context.Context) (err error) {
 	server := c.source.Server()
 	c.offset.SystemID, c.offset.Timeline, c.offset.CopyAbandoned = server.SystemID, server.Timeline, false
 	if startup.Stream {
-		if replication == nil {
-			if replication, err = c.replication.get(c.stopping); err != nil {
-				return err
-			}
-		}
 		if c.follower, err = c.startStream(ctx, replication); err != nil {
 			return err
 		}

@@ -69,8 +69,14 @@ func (l *leg) excludes(begin *wal.Event) bool {
 	return l.until != 0 && begin.CommitLSN >= l.until
 }
 
-// startStream streams from the session's offset. It takes over replication.
-func (s *session) startStream(ctx context.Context, replication *pgconn.PgConn) (*follower, error) {
+// startStream streams from the session's offset. It takes over replication,
+// or dials if that is nil.
+func (s *session) startStream(ctx context.Context, replication *pgconn.PgConn) (f *follower, err error) {
+	if replication == nil {
+		if replication, err = s.replication.get(s.stopping); err != nil {
+			return nil, err
+		}
+	}
 	stream, err := wal.Start(s.stopping, replication, wal.Options{
 		Slot: s.config.Capture.Slot, From: s.offset.Position.LSN, Decoder: s.decoder(ctx),
 		SenderTimeout: s.source.Server().SenderTimeout, StatusInterval: s.config.Stream.StatusInterval, ConfirmDelay: s.config.Stream.ConfirmDelay,
@@ -82,7 +88,7 @@ func (s *session) startStream(ctx context.Context, replication *pgconn.PgConn) (
 	context.AfterFunc(ctx, stream.Abort)
 	context.AfterFunc(s.stopping, stream.Wake)
 
-	f := &follower{session: s, lane: s.newLane(ctx), stream: stream, position: s.offset.Position}
+	f = &follower{session: s, lane: s.newLane(ctx), stream: stream, position: s.offset.Position}
 	if f.position.TxID != 0 {
 		f.source.PreviousCommit = f.position.LSN
 	}

@@ -10,13 +10,14 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/walfeed/walfeed/connector/config"
 	"github.com/walfeed/walfeed/connector/kafka"
 	"github.com/walfeed/walfeed/connector/postgres"
 	"github.com/walfeed/walfeed/connector/wal"
 	"github.com/walfeed/walfeed/envelope/flink"
 	"github.com/walfeed/walfeed/offsets"
-	"golang.org/x/sync/errgroup"
 )
 
 // stopGrace is how long a task that is told to stop may take to commit.

@@ -82,7 +82,6 @@ func (topics inquiries) settle(ctx context.Context, client *kgo.Client, how crea
 		}
 	case createBySpec:
 		topics.having(func(t *inquiry) bool { return errors.Is(t.pending, kerr.UnknownTopicOrPartition) }).create(ctx, client)
-	case createByBroker:
 	}
 	topics.unready().awaitLeaders(ctx, client)
 	topics.having(func(t *inquiry) bool { return len(t.configs) == 0 }).describeConfigs(ctx, client)

@@ -73,8 +73,10 @@ func (s *Source) newMark(kept []*target, v *survey, before *mark) *mark {
 		m.tables[t.oid] = own
 		for _, member := range t.members {
 			marked := m.tables[member.oid]
-			// A partition that is detached has a name of its own.
-			marked.parent, marked.hidden = t.parentFor(member), s.hiding.columnsOf(member, t.relation)
+			if marked.parent = t.parentFor(member); marked.parent != 0 {
+				// A partition that is detached has a name of its own.
+				marked.hidden = s.hiding.columnsOf(member, t.relation)
+			}
 			if entries := v.publication.entries(member); len(entries) > 0 {
 				marked.entry = entries[0]
 			}

@@ -106,7 +106,7 @@ func (s *Source) ownerAt(name schema.TableID, oid uint32, live *relation, xid ui
 	h := s.history
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	parentsFirst := s.parentsFirst(h.publication)
+	parentsFirst := s.parentsFirst(h.publication())
 	then := &relation{oid: oid, id: name}
 	if live != nil && (parentsFirst || s.cfg.Defaults < config.DebeziumShape) {
 		then.parent = live.parent
@@ -133,7 +133,7 @@ func (s *Source) ownerAt(name schema.TableID, oid uint32, live *relation, xid ui
 // detachedAfter reports whether a former partition was still attached in transaction xid. The caller holds the history's lock.
 func (s *Source) detachedAfter(live *relation, xid uint32) bool {
 	// Before 15, PostgreSQL goes on sending a detached table's changes until the stream is restarted.
-	p := s.history.publication
+	p := s.history.publication()
 	return xid == live.version || precedes(xid, live.version) || s.server.Version >= version15 && p != nil && !p.covers(live)
 }
 
@@ -150,7 +150,7 @@ func (s *Source) Leaves(ctx context.Context, parent, xid uint32) (oids []uint32,
 	defer s.history.mu.Unlock()
 	for _, leaf := range family[parent].leaves() {
 		joinedLater := slices.ContainsFunc(leaf.lineage()[len(family[parent].lineage()):], func(r *relation) bool { return precedes(xid, r.joined) })
-		owner := s.selection.owner(leaf, s.parentsFirst(s.history.publication))
+		owner := s.selection.owner(leaf, s.parentsFirst(s.history.publication()))
 		// A parent that was renamed since owns nothing any more.
 		if !joinedLater && leaf.logged && leaf.kind != kindForeign && (owner == family[parent] || s.history.mark.holds(parent, leaf.oid)) {
 			oids = append(oids, leaf.oid)

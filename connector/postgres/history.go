@@ -7,11 +7,10 @@ import (
 
 // A history remembers how tables were, for the changes that arrive after the catalog has moved on.
 type history struct {
-	mu          sync.Mutex
-	resumed     *mark // from the stored offset
-	mark        *mark // the newest
-	publication *publication
-	survey      *survey // the newest
+	mu      sync.Mutex
+	resumed *mark   // from the stored offset
+	mark    *mark   // the newest
+	survey  *survey // the newest
 	// earlier holds each table as its last change found it, or else as it was first seen.
 	earlier map[uint32]*relation
 	// keys holds the key of each table's last change.
@@ -32,6 +31,14 @@ func (h *history) latest() *mark {
 	return h.mark
 }
 
+// publication returns that of the newest survey, or nil. The caller holds the lock.
+func (h *history) publication() *publication {
+	if h.survey == nil {
+		return nil
+	}
+	return h.survey.publication
+}
+
 // knows reports whether a table is captured already.
 func (h *history) knows(oid uint32) bool {
 	_, known := h.latest().current(oid)
@@ -42,7 +49,7 @@ func (h *history) knows(oid uint32) bool {
 func (h *history) advance(m *mark, v *survey) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.mark, h.publication, h.survey, h.outdated = m, v.publication, v, false
+	h.mark, h.survey, h.outdated = m, v, false
 	for oid := range m.tables {
 		if r := v.relations[oid]; r != nil && h.earlier[oid] == nil && r.attributes != nil {
 			h.earlier[oid] = r.alone()

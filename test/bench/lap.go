@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/walfeed/walfeed/test/rig"
 )
 
