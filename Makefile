@@ -46,7 +46,7 @@ test: setup build ## Run all tests, on real PostgreSQL, Kafka and Debezium (ARGS
 	$(WITH_BINARY) go test -p 3 -timeout 40m $(ARGS) ./...
 
 test-conda: setup build ## Run the tests that need PostgreSQL 18 or pgvector; needs micromamba
-	$(WITH_BINARY) go test -tags conda -run Conda $(ARGS) ./test/differential ./test/faults
+	$(WITH_BINARY) go test -tags conda -p 3 -timeout 20m -run Conda $(ARGS) ./...
 
 # conda-forge's PostGIS holds PostgreSQL back to an older minor release, so only the suite that needs it gets it.
 test-postgres: setup build ## Run the suites that depend on the server on another one, as in POSTGRES=13; needs micromamba

@@ -101,7 +101,7 @@ func (s *session) decoder(ctx context.Context) wal.Decoder {
 	if s.source.Plugin() == config.Decoderbufs {
 		return s.decoderbufs(ctx)
 	}
-	decoder := &pgoutput.Decoder{Publication: s.config.Capture.Publication, Messages: s.source.Server().Version >= 140000}
+	decoder := &pgoutput.Decoder{Publication: s.source.PublicationName(), Messages: s.source.Server().Version >= 140000}
 	for _, parameter := range s.config.Capture.StreamParams {
 		decoder.Extra = append(decoder.Extra, pgoutput.Option(parameter))
 	}

@@ -41,6 +41,8 @@ type Status struct {
 	Commits    uint64        `json:"commits"`
 	CommitTime time.Duration `json:"commit_time_ns"`
 	LastCommit time.Time     `json:"last_commit,omitzero"`
+	// DeadLetters counts the records that errors.tolerance=all has skipped.
+	DeadLetters uint64 `json:"dead_letters"`
 
 	// LSN is the stored position.
 	LSN uint64 `json:"lsn"`

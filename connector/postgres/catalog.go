@@ -18,7 +18,8 @@ const relationsSQL = `SELECT c.oid, n.oid, n.nspname, c.relname, c.relkind, c.re
 		greatest(c.reltuples, 0)::bigint, c.relpersistence = 'p', c.relfilenode <> c.oid, pg_has_role(c.relowner, 'USAGE'),
 		coalesce(has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT'), false),
 		c.relrowsecurity AND row_security_active(c.oid), coalesce(i.inhparent, 0), coalesce(i.xmin, c.xmin),
-		coalesce(NOT i.xmin = (SELECT xmin FROM pg_attribute WHERE attrelid = c.oid AND attnum = -1), false)
+		coalesce(NOT i.xmin = (SELECT xmin FROM pg_attribute WHERE attrelid = c.oid AND attnum = -1), false),
+		ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid AND NOT c.relispartition ORDER BY inhseqno)
 	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 	LEFT JOIN pg_inherits i ON i.inhrelid = c.oid AND c.relispartition `
 
@@ -55,7 +56,7 @@ func queueRelations(batch *pgx.Batch, condition string, args []any) relations {
 	var identity byte
 	found := relations{}
 	into := []any{&r.oid, &r.schemaOID, &r.id.Schema, &r.id.Name, &r.kind, &identity, &r.version, &r.lastColumn,
-		&r.rows, &r.logged, &r.rewritten, &r.owned, &r.readable, &r.rowSecurity, &r.parentOID, &r.joined, &r.attached}
+		&r.rows, &r.logged, &r.rewritten, &r.owned, &r.readable, &r.rowSecurity, &r.parentOID, &r.joined, &r.attached, &r.inherits}
 	queueEach(batch, relationsSQL+condition, args, into, func() {
 		row := r
 		row.identity = schema.ReplicaIdentity(identity)

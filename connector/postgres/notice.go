@@ -16,6 +16,8 @@ type Notice struct {
 	Message string
 	// LeftOut says that the lists match Table, and yet it is not captured.
 	LeftOut bool
+	// Waiting says that some of the connector's work stands still for another session, which Message names.
+	Waiting bool
 }
 
 func noticeOf(table schema.TableID, format string, args ...any) Notice {
@@ -30,6 +32,7 @@ const (
 	slotNotices
 	slotWaitNotices
 	writerNotices
+	rereadNotices
 	eventNotices // what happened once; these stay
 	noticeGroups
 )

@@ -84,6 +84,9 @@ func (s *Source) Server() Server { return s.server }
 // Plugin returns the output plugin of the slot, or the one that CreateSlot will give it.
 func (s *Source) Plugin() string { return s.plugin }
 
+// PublicationName returns the name of the publication that the stream reads.
+func (s *Source) PublicationName() string { return s.cfg.Capture.Publication }
+
 // Close ends the connection, and with it any call in progress.
 func (s *Source) Close() {
 	select {

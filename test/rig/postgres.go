@@ -47,6 +47,16 @@ func SharedPostgres(t T) *Postgres {
 	return sharedPostgres.Get(t, func(t T) *Postgres { return StartPostgres(t, PostgresOptions{}) })
 }
 
+var sharedPostgres18 Shared[*Postgres]
+
+// SharedPostgres18 is SharedPostgres for PostgreSQL 18. It needs micromamba, so its tests have the build tag conda.
+func SharedPostgres18(t T) *Postgres {
+	t.Helper()
+	return sharedPostgres18.Get(t, func(t T) *Postgres {
+		return StartPostgres(t, PostgresOptions{Bin: CondaPostgres(t, "postgresql=18")})
+	})
+}
+
 // StartPostgres starts a new server.
 func StartPostgres(t T, options PostgresOptions) *Postgres {
 	t.Helper()
