@@ -13,9 +13,6 @@ import (
 	"github.com/walfeed/walfeed/schema"
 )
 
-// maxRoutes bounds a lane's memory when shapes or topics keep changing.
-const maxRoutes = 1 << 15
-
 // route is the plan for encoding the records of one shape on one topic.
 type route struct {
 	shape *envelope.Shape
@@ -32,36 +29,6 @@ type route struct {
 type varyingHeader struct {
 	position int
 	encoder  envelope.Encoder
-}
-
-type routeKey struct {
-	shape *envelope.Shape
-	topic string
-}
-
-type routes struct {
-	last *route
-	all  map[routeKey]*route
-}
-
-func (l *lane) route(record *envelope.Record) (*route, error) {
-	routes := &l.routes
-	if last := routes.last; last != nil && last.shape == record.Shape && last.name == record.Topic {
-		return last, nil
-	}
-	found := routes.all[routeKey{record.Shape, record.Topic}]
-	if found == nil {
-		var err error
-		if found, err = l.planRoute(record); err != nil {
-			return nil, err
-		}
-		if routes.all == nil || len(routes.all) == maxRoutes {
-			routes.all = map[routeKey]*route{}
-		}
-		routes.all[routeKey{found.shape, found.name}] = found
-	}
-	routes.last = found
-	return found, nil
 }
 
 func (l *lane) planRoute(record *envelope.Record) (r *route, err error) {
