@@ -40,6 +40,8 @@ type follower struct {
 	changes       uint64        // of the open transaction
 	replay        offsets.Split // what is left of the part that was published before
 	unread        *wal.Event    // a Begin beyond the end of the last leg
+	skipped       uint64        // the newest keepalive that hasPending read past
+	readErr       error         // what hasPending met, for follow to return
 	step          step          // reused, to keep it off the heap
 
 	// lane.added at the last checkpoint, and at the last one that was urgent.
@@ -149,12 +151,39 @@ func (f *follower) ends(leg leg) bool {
 		f.interrupted.Load() && f.interrupted.Swap(false)
 }
 
+// next returns what was read ahead, in its order, and then reads the stream.
 func (f *follower) next(deadline time.Time) (*wal.Event, error) {
+	if lsn := f.skipped; lsn != 0 {
+		f.skipped = 0
+		return &wal.Event{Kind: wal.Keepalive, LSN: lsn}, nil
+	}
 	if event := f.unread; event != nil {
 		f.unread = nil
 		return event, nil
 	}
+	if f.readErr != nil {
+		return nil, f.readErr
+	}
 	return f.stream.Next(deadline)
+}
+
+// hasPending reports whether a transaction, a message or a failure waits on the
+// stream. It is called between calls of follow, which is given all that it reads.
+func (f *follower) hasPending() bool {
+	deadline := time.Now().Add(time.Millisecond)
+	for f.unread == nil && f.readErr == nil {
+		switch event, err := f.stream.Poll(deadline); {
+		case err != nil:
+			f.readErr = err
+		case event.Kind == wal.Keepalive:
+			f.skipped = max(f.skipped, event.LSN)
+		case event.Kind != wal.Nothing:
+			f.unread = event
+		case !time.Now().Before(deadline):
+			return false
+		}
+	}
+	return true
 }
 
 // interrupt makes the current or the next call of follow return. Any goroutine may call it.

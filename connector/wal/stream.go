@@ -112,6 +112,12 @@ func (s *Stream) Next(deadline time.Time) (*Event, error) {
 	return &s.event, nil
 }
 
+// Poll is Next without the pause in which a backlog gathers, so that it keeps a short deadline.
+func (s *Stream) Poll(deadline time.Time) (*Event, error) {
+	s.socket.pacer.trickling = false
+	return s.Next(deadline)
+}
+
 func (s *Stream) decode(data []byte) error {
 	if len(data) == 0 {
 		return errors.New("the replication stream holds an empty message")
