@@ -11,6 +11,37 @@ import (
 // maxMaskLength keeps a typing error from making every record too large for Kafka.
 const maxMaskLength = 1 << 16
 
+// AllowUnmatchedKey is the key of Connector.AllowUnmatched.
+const AllowUnmatchedKey = "hiding.rules.allow.unmatched"
+
+// HidingRule is a list of columns that are excluded, masked, hashed or truncated.
+type HidingRule struct {
+	// Key is the rule's key, without a hash's salt.
+	Key       string
+	Columns   java.Patterns
+	Truncates bool
+}
+
+// HidingRules lists the rules that keep values from being published whole.
+func (c *Config) HidingRules() []HidingRule {
+	columns := &c.Records.Columns
+	rules := []HidingRule{{Key: "column.exclude.list", Columns: columns.Filter.Exclude}}
+	for _, rule := range columns.Masks {
+		rules = append(rules, HidingRule{Key: fmt.Sprintf("column.mask.with.%d.chars", rule.Length), Columns: rule.Columns})
+	}
+	for _, rule := range columns.Hashes {
+		version := "v2."
+		if rule.Serialized {
+			version = ""
+		}
+		rules = append(rules, HidingRule{Key: fmt.Sprintf("column.mask.hash.%s%s.with.salt.<salt>", version, rule.Algorithm), Columns: rule.Columns})
+	}
+	for _, rule := range columns.Truncations {
+		rules = append(rules, HidingRule{Key: fmt.Sprintf("column.truncate.to.%d.chars", rule.Length), Columns: rule.Columns, Truncates: true})
+	}
+	return rules
+}
+
 func columnsArea(c *Config) area {
 	rules := &c.Records.Columns
 	return area{title: "Columns", intro: "Lists hold regular expressions that match `schema.table.column`.", keys: []*key{
@@ -24,6 +55,8 @@ func columnsArea(c *Config) area {
 		hashRules("column.mask.hash.v2.<algorithm>.with.salt.<salt>", &rules.Hashes, false,
 			"Columns whose values are replaced by the hexadecimal digest of the salt and the value."),
 		hashRules("column.mask.hash.<algorithm>.with.salt.<salt>", &rules.Hashes, true, "The same, of the value as Java serializes it."),
+		boolean(AllowUnmatchedKey, &c.AllowUnmatched, false, "Lets a new connector start with an exclusion, mask, hash, truncation, projection, "+
+			"MaskField or ReplaceField that matches nothing yet. One that nearly matches is refused all the same."),
 		parsed("column.propagate.source.type", &rules.Propagate, "",
 			"Columns whose schemas carry their name, type, length and scale as parameters.", java.CompilePatterns).typed("LIST"),
 		parsed("datatype.propagate.source.type", &rules.PropagateTypes, "", "The same, by `schema.table.type`.", java.CompilePatterns).typed("LIST"),

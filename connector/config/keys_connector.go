@@ -28,7 +28,21 @@ const (
 type Connector struct {
 	Name     string
 	Defaults Defaults
+	// AllowUnmatched lets a new connector have hiding rules that match nothing.
+	AllowUnmatched bool
+	// Offset is no setting: whoever has looked for the connector's offset puts the answer here.
+	Offset OffsetState
 }
+
+// OffsetState says whether a connector has a stored offset, and so has run before.
+type OffsetState uint8
+
+// The values of OffsetState.
+const (
+	OffsetUnknown OffsetState = iota
+	OffsetAbsent
+	OffsetStored
+)
 
 // connectorArea comes first, because the other areas' defaults depend on it.
 func connectorArea(c *Config) area {

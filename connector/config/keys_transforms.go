@@ -36,6 +36,15 @@ func transformsArea(c *Config) area {
 	}}
 }
 
+// FieldCheck returns a new check of the transforms that mask or remove fields, or nil if there is none.
+// A Flink job's records have other shapes than those that it knows.
+func (c *Config) FieldCheck() *transform.FieldCheck {
+	if c.Flink.Records != nil {
+		return nil
+	}
+	return transform.NewFieldCheck(c.Transforms, c.explicit, c.Records.DebeziumValues)
+}
+
 // judgeStrayOption is judgeStray among the options of one class.
 func (p *parser) judgeStrayOption(stray transform.Stray) {
 	names := make([]string, len(stray.Options))

@@ -6,12 +6,18 @@ import (
 	"strings"
 
 	"github.com/walfeed/walfeed/connector/config"
+	"github.com/walfeed/walfeed/connector/exposure"
 	"github.com/walfeed/walfeed/schema/java"
 )
 
 // hiding holds the patterns that mask, hash or exclude columns. They match
 // names, so a rename would publish what they have hidden so far.
-type hiding struct{ patterns java.Patterns }
+type hiding struct {
+	patterns java.Patterns
+	checker  *exposure.Checker // nil when nothing is meant to be hidden
+	// slotFound says that a preflight has found the connector's slot, which is its only sign of an earlier run.
+	slotFound bool
+}
 
 // A hiddenColumn is a name under which a column is hidden, as the mark remembers it.
 type hiddenColumn struct {
@@ -22,10 +28,13 @@ type hiddenColumn struct {
 }
 
 func newHiding(cfg *config.Config) hiding {
-	if cfg.Records.DebeziumValues {
-		return hiding{}
+	h := hiding{checker: exposure.NewChecker(cfg)}
+	for _, rule := range cfg.HidingRules() {
+		if !rule.Truncates && !cfg.Records.DebeziumValues {
+			h.patterns = append(h.patterns, rule.Columns...)
+		}
 	}
-	return hiding{hidingPatterns(&cfg.Records.Columns)}
+	return h
 }
 
 func (h hiding) hides(r *relation, a *attribute) bool {
@@ -81,7 +90,8 @@ func isKnown(known []hiddenColumn, number int16, name string) bool {
 	return slices.ContainsFunc(known, func(column hiddenColumn) bool { return column.number == number && column.name == name })
 }
 
-// checkHidden applies checkNames to the tables of a survey.
+// checkHidden applies checkNames to the tables of a survey. It also stops a connector that has started
+// at a rule that nearly matches, since only a start heeds the problems of a plan.
 func (s *Source) checkHidden(v *survey) error {
 	m := s.history.latest()
 	for _, t := range v.targets {
@@ -89,7 +99,10 @@ func (s *Source) checkHidden(v *survey) error {
 			return err
 		}
 	}
-	return nil
+	if partial := v.fingerprint == ""; !partial && !s.hasStarted() {
+		return nil
+	}
+	return stopAt(s.nearMisses(v))
 }
 
 // checkHiddenIn applies it to a table as a change found it. The caller holds the history's lock.
@@ -98,5 +111,8 @@ func (s *Source) checkHiddenIn(then *relation) error {
 	known := h.mark.hiddenOf(then.oid)
 	// The rename of a column leaves the catalog's fingerprint as it is.
 	h.outdated = h.outdated || !every(s.hiding.columnsOf(then, then), func(c hiddenColumn) bool { return isKnown(known, c.number, c.name) })
-	return s.hiding.checkNames(then, known)
+	if err := s.hiding.checkNames(then, known); err != nil {
+		return err
+	}
+	return stopAt(s.nearMissesIn(then))
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/walfeed/walfeed/envelope"
 	"github.com/walfeed/walfeed/schema"
 	"github.com/walfeed/walfeed/schema/java"
 )
@@ -38,29 +37,15 @@ func (s *Source) leak(t *target) string {
 	return ""
 }
 
-func hidingPatterns(rules *envelope.ColumnRules) java.Patterns {
-	hiding := slices.Clone(rules.Filter.Exclude)
-	for _, rule := range rules.Masks {
-		hiding = append(hiding, rule.Columns...)
-	}
-	for _, rule := range rules.Hashes {
-		hiding = append(hiding, rule.Columns...)
-	}
-	return hiding
-}
-
-// checkIdlePatterns reports what is meant to hide, key or filter something, and names nothing that is captured.
+// checkIdlePatterns deals with what is meant to hide, key or filter something, and names nothing that is captured.
 func (p *plan) checkIdlePatterns() {
+	p.checkHidingRules()
 	cfg := p.source.cfg
-	check := func(what string, patterns java.Patterns) {
-		for _, pattern := range patterns {
-			if !slices.ContainsFunc(p.kept, func(t *target) bool { return t.hasColumn(pattern) }) {
-				p.note(schema.TableID{}, "%s %s matches no captured column, so it does nothing; columns are named schema.table.column", what, pattern)
-			}
+	for _, pattern := range slices.Concat(cfg.Records.Columns.Keys...) {
+		if !slices.ContainsFunc(p.kept, func(t *target) bool { return t.hasColumn(pattern) }) {
+			p.note(schema.TableID{}, "in message.key.columns, %s matches no captured column, so it does nothing; columns are named schema.table.column", pattern)
 		}
 	}
-	check("the mask, hash or exclusion", hidingPatterns(&cfg.Records.Columns))
-	check("in message.key.columns,", slices.Concat(cfg.Records.Columns.Keys...))
 	for _, name := range slices.Sorted(maps.Keys(cfg.Snapshot.Selects)) {
 		if !slices.ContainsFunc(p.kept, func(t *target) bool { return t.id.String() == name }) {
 			p.note(schema.TableID{}, "snapshot.select.statement.overrides names %s, which is no captured table; tables are named schema.table, in their own letter case", name)

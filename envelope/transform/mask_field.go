@@ -11,7 +11,7 @@ import (
 )
 
 func newMaskField(o *options, t part) planner {
-	names := o.list("fields", "The fields to mask.")
+	names := o.maskedFields()
 	replacement := o.text("replacement", "", "What stands in for a string or a number, instead of an empty one or zero.")
 	defaults := o.nullDefaults()
 	o.require("fields")
@@ -27,6 +27,8 @@ func newMaskField(o *options, t part) planner {
 		}))
 	})
 }
+
+func (o *options) maskedFields() []string { return o.list("fields", "The fields to mask.") }
 
 func maskFor(s *schema.Schema, replacement string) (schema.Value, error) {
 	switch {

@@ -8,9 +8,8 @@ import (
 )
 
 func newReplaceField(o *options, t part) planner {
-	o.formerly("exclude", "blacklist")
+	exclude := o.excludedFields()
 	o.formerly("include", "whitelist")
-	exclude := o.list("exclude", "Fields to remove, even if include lists them.")
 	include := o.list("include", "The only fields to keep.")
 	o.guard("exclude", "include")
 	renames := map[string]string{}
@@ -34,6 +33,11 @@ func newReplaceField(o *options, t part) planner {
 			return kept, nil
 		})
 	})
+}
+
+func (o *options) excludedFields() []string {
+	o.formerly("exclude", "blacklist")
+	return o.list("exclude", "Fields to remove, even if include lists them.")
 }
 
 // without returns a struct of schema s less the named members.

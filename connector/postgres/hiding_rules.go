@@ -1,0 +1,106 @@
+package postgres
+
+import (
+	"slices"
+
+	"github.com/walfeed/walfeed/connector/config"
+	"github.com/walfeed/walfeed/connector/exposure"
+	"github.com/walfeed/walfeed/schema"
+)
+
+// checkHidingRules refuses the rules that nearly match, and for a new connector those that match nothing.
+func (p *plan) checkHidingRules() {
+	s := p.source
+	if s.hiding.checker == nil {
+		return
+	}
+	// Once the connector has started, each survey has looked for near misses already.
+	if !s.hasStarted() {
+		if problems := s.nearMisses(p.survey); len(problems) > 0 {
+			p.problems = append(p.problems, problems...)
+			return
+		}
+	}
+	for _, problem := range s.hiding.checker.Unmatched() {
+		if p.isOfNewConnector() && !s.cfg.AllowUnmatched {
+			p.refuse(problem.Key, "%s. If that is intended, set %s=true", problem.Message, config.AllowUnmatchedKey)
+		} else {
+			p.note(schema.TableID{}, "%s", problem)
+		}
+	}
+}
+
+// isOfNewConnector reports whether the plan is for the first start of a connector, as far as is known.
+func (p *plan) isOfNewConnector() bool {
+	s := p.source
+	if onlyLists := s.cfg.Snapshot.Startup.Stream && !p.streams; onlyLists || s.watch.resumed {
+		return false
+	}
+	return s.cfg.Offset == config.OffsetAbsent || s.cfg.Offset == config.OffsetUnknown && !s.hiding.slotFound
+}
+
+func (s *Source) hasStarted() bool {
+	s.history.mu.Lock()
+	defer s.history.mu.Unlock()
+	return s.history.survey != nil
+}
+
+// nearMisses returns the rules that were probably meant for a column of a survey's tables, and do not hide it.
+func (s *Source) nearMisses(v *survey) config.Problems {
+	if s.hiding.checker == nil {
+		return nil
+	}
+	var catalog exposure.Catalog
+	for _, r := range v.relations {
+		catalog.Tables = append(catalog.Tables, r.id)
+		// Columns are loaded for the captured tables, and for their partitions and parents.
+		catalog.Columns = append(catalog.Columns, s.hiding.ruleNames(r)...)
+	}
+	if m := s.history.latest(); m != nil {
+		for _, t := range m.tables {
+			for _, column := range t.hidden {
+				catalog.Columns = append(catalog.Columns, column.name)
+			}
+		}
+	}
+	for _, captured := range s.describeAll(v.targets, v.publication) {
+		catalog.Captured = append(catalog.Captured, captured.Table)
+	}
+	return slices.Concat(s.hiding.checker.NearMisses(catalog), s.exposedChildren(v), s.overridesReadingChildren(v))
+}
+
+// nearMissesIn is nearMisses for a table as a change found it. The caller holds the history's lock.
+func (s *Source) nearMissesIn(then *relation) config.Problems {
+	if s.hiding.checker == nil || s.selection.isSignalTable(then.id) {
+		return nil
+	}
+	table := &schema.Table{OID: then.oid, ID: then.id}
+	var identity []string
+	for _, a := range then.attributes {
+		if table.Columns = append(table.Columns, a.Column); a.InIdentity {
+			identity = append(identity, a.Name)
+		}
+	}
+	// The key of a table that no survey has seen yet is its replica identity, unless that is the whole row.
+	key, known := s.history.earlierKey(then.oid)
+	if !known && len(identity) < len(table.Columns) {
+		key = identity
+	}
+	table.Key = positions(table, key)
+	return s.hiding.checker.NearMisses(exposure.Catalog{Captured: []*schema.Table{table}, Columns: s.hiding.ruleNames(then), Tables: []schema.TableID{then.id}})
+}
+
+// ruleNames returns the names by which rules match r's columns.
+func (h hiding) ruleNames(r *relation) (names []string) {
+	for i := range r.attributes {
+		names = append(names, r.qualify(&r.attributes[i]))
+	}
+	return names
+}
+
+func stopAt(problems config.Problems) error {
+	if len(problems) == 0 {
+		return nil
+	}
+	return permanentError{problems}
+}

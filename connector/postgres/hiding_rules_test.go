@@ -1,0 +1,87 @@
+package postgres
+
+import (
+	"testing"
+
+	"github.com/walfeed/walfeed/connector/config"
+	"github.com/walfeed/walfeed/test/rig"
+)
+
+const (
+	customers      = "CREATE TABLE customers (id int PRIMARY KEY, ssn text)"
+	allowUnmatched = config.AllowUnmatchedKey + "=true"
+)
+
+func TestARuleThatNearlyMatchesIsAlwaysRefused(t *testing.T) {
+	const rule, advice = "column.mask.with.8.chars=customers.ssn", "write public.customers.ssn"
+	db := newDatabase(t, customers)
+	for _, setting := range []string{allowUnmatched, "defaults=debezium", "snapshot.mode=no_data", "snapshot.mode=initial_only"} {
+		wantError(t, config.Problems(Preflight(t.Context(), configure(t, db, rule, setting))), "column.mask.with.8.chars: ", advice)
+	}
+	_, err := openSource(t, db, rule, "snapshot.mode=initial_only").Tables(t.Context())
+	wantError(t, err, advice)
+	_, err = openSource(t, db, rule).Publish(t.Context())
+	wantError(t, err, advice)
+	equal(t, "published", published(t, db), nil)
+
+	_, err = resume(t, db, publish(t, openSource(t, db)).Mark, rule).Publish(t.Context())
+	wantError(t, err, advice)
+}
+
+func TestARuleThatMatchesNothingIsRefusedOnlyForANewConnector(t *testing.T) {
+	const rule = "column.exclude.list=public.invoices.iban"
+	db := newDatabase(t, customers)
+	wantError(t, config.Problems(Preflight(t.Context(), configure(t, db, rule))), "matches no captured column", allowUnmatched)
+	_, err := openSource(t, db, rule).Publish(t.Context())
+	wantError(t, err, allowUnmatched)
+	_, err = openSource(t, db, rule, "snapshot.mode=initial_only").Tables(t.Context())
+	wantError(t, err, allowUnmatched)
+
+	first := publish(t, openSource(t, db, rule, allowUnmatched))
+	wantNotice(t, first.Notices, "public.invoices.iban matches no captured column")
+	wantNotice(t, publish(t, resume(t, db, first.Mark, rule)).Notices, "public.invoices.iban matches no captured column")
+	_, err = openSource(t, db, rule).Tables(t.Context())
+	rig.Check(t, err)
+}
+
+func TestALaterTableThatARuleNearlyMatchesStopsTheConnector(t *testing.T) {
+	for name, settings := range map[string][]string{
+		"column rule": {"column.mask.with.8.chars=customers.ssn"},
+		"transform":   {"transforms=m", "transforms.m.type=org.apache.kafka.connect.transforms.MaskField$Value", "transforms.m.fields=ssn"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := newDatabase(t, "CREATE TABLE t (id int PRIMARY KEY)")
+			s := openSource(t, db, append(settings, allowUnmatched)...)
+			publish(t, s)
+			db.Exec(t, customers)
+			_, err := s.Check(t.Context())
+			wantError(t, err, "public.customers.ssn")
+			equal(t, "retriable", Retriable(err), false)
+
+			// A change may arrive before the next survey, and a copy describes its tables by itself.
+			tables, err := openSource(t, db, "table.include.list=public.customers").Tables(t.Context())
+			rig.Check(t, err)
+			_, err = s.Describe(t.Context(), tables[0].Table, 0)
+			wantError(t, err, "public.customers.ssn")
+			_, err = s.Current(t.Context(), []uint32{tables[0].Table.OID})
+			wantError(t, err, "public.customers.ssn")
+		})
+	}
+}
+
+func TestAnOverrideMayNotReadAChildsHiddenColumn(t *testing.T) {
+	db := newDatabase(t, customers, "CREATE TABLE vip (PRIMARY KEY (id)) INHERITS (customers)")
+	withOverride := func(statement string) *Source {
+		return openSource(t, db, "column.mask.with.8.chars=public.vip.ssn", "snapshot.select.statement.overrides=public.customers",
+			"snapshot.select.statement.overrides.public.customers="+statement)
+	}
+	_, err := withOverride("SELECT * FROM customers").Publish(t.Context())
+	wantError(t, err, "public.vip.ssn is masked", "FROM ONLY")
+	publish(t, withOverride("SELECT * FROM ONLY customers"))
+}
+
+func TestAChildMayNotPublishItsParentsHiddenColumn(t *testing.T) {
+	db := newDatabase(t, customers, "CREATE TABLE vip (PRIMARY KEY (id)) INHERITS (customers)")
+	_, err := openSource(t, db, "column.mask.with.8.chars=public.customers.ssn").Publish(t.Context())
+	wantError(t, err, "match public.vip.ssn too")
+}
