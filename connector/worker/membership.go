@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,7 +69,34 @@ func (w *Worker) groupMembers(ctx context.Context) ([]kmsg.DescribeGroupsRespons
 	return nil, nil
 }
 
-// evict removes an earlier run of this worker, which must be dead because this
+// leave takes this worker out of the group, and asks until the coordinator no longer lists it. The
+// group's own client must be closed first. That one would leave only after a join that is under way,
+// which any other member can hold up, and it would not try a second time.
+func (w *Worker) leave(ctx context.Context, memberID string) {
+	ctx, cancel := context.WithTimeout(ctx, contactTimeout)
+	defer cancel()
+	if memberID != "" {
+		// This also makes the coordinator refuse a join that is still on its way.
+		w.evict(ctx, memberID)
+	}
+	for {
+		members, err := w.groupMembers(ctx)
+		members = slices.DeleteFunc(members, func(member kmsg.DescribeGroupsResponseGroupMember) bool { return member.ClientID != w.groupClientID() })
+		if err == nil && len(members) == 0 {
+			return
+		}
+		for _, member := range members {
+			w.evict(ctx, member.MemberID)
+		}
+		if pause(ctx, 100*time.Millisecond) != nil {
+			w.logger.Warn("could not leave the group, so this worker stays a member until its session ends",
+				"group", w.settings.Group, "session", w.settings.sessionTimeout, "error", cmp.Or(err, ctx.Err()))
+			return
+		}
+	}
+}
+
+// evict removes this worker, or an earlier run of it, which must be dead because this
 // one holds its port. Failing to do so only costs the wait for its session.
 func (w *Worker) evict(ctx context.Context, memberID string) {
 	request := kmsg.NewPtrLeaveGroupRequest()

@@ -133,12 +133,13 @@ func (w *Worker) serve(ctx context.Context) error {
 	err = loops.Wait()
 
 	owned := w.stopAll()
-	leaveCtx, cancel := context.WithTimeout(memberCtx, refreshTimeout)
+	publishCtx, cancel := context.WithTimeout(memberCtx, refreshTimeout)
 	defer cancel()
-	w.publishUnassigned(leaveCtx, owned)
-	_ = group.LeaveGroupContext(leaveCtx) // otherwise the session ends by itself
+	w.publishUnassigned(publishCtx, owned)
 	abandon()
 	group.Close()
+	memberID, _ := group.GroupMetadata()
+	w.leave(context.WithoutCancel(ctx), memberID)
 	return err
 }
 

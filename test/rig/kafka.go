@@ -160,6 +160,7 @@ func (b *Broker) Start(t T) {
 func (b *Broker) launch(t T) {
 	t.Helper()
 	b.Process = StartProcess(t, Java(t, b.jvm, nil, "kafka.Kafka", b.settingsPath))
+	b.failWaitsOnExit(t, true)
 }
 
 func (b *Broker) awaitReady(t T) {

@@ -144,6 +144,7 @@ func (p *Postgres) Command(program string, args ...string) *exec.Cmd {
 func (p *Postgres) Start(t T) {
 	t.Helper()
 	p.Process = startProcess(t, p.Command("postgres", "-D", p.DataDir, "-p", strconv.Itoa(p.Port)), syscall.SIGQUIT)
+	p.failWaitsOnExit(t, true)
 	p.Await(t, "PostgreSQL to accept connections", func() bool {
 		conn, err := pgx.Connect(context.Background(), p.URL("postgres"))
 		return err == nil && conn.Close(context.Background()) == nil

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // Process is a child whose output goes to a file. It is killed when its test ends.
@@ -15,6 +16,7 @@ type Process struct {
 	command *exec.Cmd
 	logPath string
 	done    chan struct{}
+	endedAt time.Time // set before done is closed
 }
 
 // StartProcess starts command. If t fails, the end of the output is logged.
@@ -44,10 +46,11 @@ func startProcess(t T, command *exec.Cmd, ending syscall.Signal) *Process {
 	go func() {
 		_ = command.Wait()
 		dog.release()
+		p.endedAt = time.Now()
 		close(p.done)
 	}()
 	t.Cleanup(func() {
-		if t.Failed() && !p.Exited() {
+		if t.Failed() && (!p.ended() || p.command.ProcessState.ExitCode() > 0) {
 			t.Logf("%s", p.tail())
 		}
 		p.end(ending)
@@ -59,7 +62,12 @@ func startProcess(t T, command *exec.Cmd, ending syscall.Signal) *Process {
 func (p *Process) PID() int { return p.command.Process.Pid }
 
 // Signal sends a signal, unless the process has ended.
-func (p *Process) Signal(signal syscall.Signal) { _ = p.command.Process.Signal(signal) }
+func (p *Process) Signal(signal syscall.Signal) {
+	if signal != syscall.SIGSTOP && signal != syscall.SIGCONT {
+		p.expectExit()
+	}
+	_ = p.command.Process.Signal(signal)
+}
 
 // Freeze suspends the process, which keeps its connections open and answers nothing.
 func (p *Process) Freeze() { p.Signal(syscall.SIGSTOP) }
@@ -86,12 +94,21 @@ func (p *Process) Terminate(t T) int {
 // Wait waits for the process to end and returns its exit code, or -1 if a signal ended it.
 func (p *Process) Wait(t T) int {
 	t.Helper()
-	Eventually(t, p.name()+" to exit", p.Exited)
+	p.expectExit()
+	Eventually(t, p.name()+" to exit", p.ended)
 	return p.command.ProcessState.ExitCode()
 }
 
 // Exited reports whether the process has ended.
 func (p *Process) Exited() bool {
+	ended := p.ended()
+	if ended {
+		p.expectExit()
+	}
+	return ended
+}
+
+func (p *Process) ended() bool {
 	select {
 	case <-p.done:
 		return true
@@ -117,7 +134,7 @@ func (p *Process) Await(t T, what string, condition func() bool) {
 	t.Helper()
 	Eventually(t, what, func() bool {
 		t.Helper()
-		exited, met := p.Exited(), condition()
+		exited, met := p.ended(), condition()
 		if exited && !met {
 			t.Fatalf("%s while waiting for %s\n%s", p.command.ProcessState, what, p.tail())
 		}

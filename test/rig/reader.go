@@ -3,6 +3,7 @@ package rig
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -69,9 +70,11 @@ func (r *Reader) Take(count int) []*kgo.Record {
 	for len(r.pending) < count {
 		if r.poll() {
 			deadline = time.Now().Add(Patience)
+		} else {
+			failIfPeerDied(r.t, fmt.Sprint("records of ", r.topics))
 		}
 		for _, producer := range r.watched {
-			if producer.Exited() && r.fetchToEnd() < count {
+			if producer.ended() && r.fetchToEnd() < count {
 				r.t.Fatalf("%v: got %d of %d records, and the producer has ended\n%s", r.topics, len(r.pending), count, producer.tail())
 			}
 		}
@@ -125,7 +128,11 @@ func (r *Reader) fetchToEnd() int {
 	deadline := time.Now().Add(Patience)
 	ends.Each(func(end kadm.ListedOffset) {
 		for r.next[topicPartition{end.Topic, end.Partition}] < end.Offset {
-			if !r.poll() && time.Now().After(deadline) {
+			if r.poll() {
+				continue
+			}
+			failIfPeerDied(r.t, "the end of "+end.Topic)
+			if time.Now().After(deadline) {
 				r.t.Fatalf("%s: could not read partition %d up to offset %d", end.Topic, end.Partition, end.Offset)
 			}
 		}

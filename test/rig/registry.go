@@ -53,6 +53,7 @@ func StartRegistry(t T) *Registry {
 	})...)
 	command.Dir = TempDir(t, "registry")
 	r := &Registry{Process: StartProcess(t, command), URL: "http://" + Loopback(port)}
+	r.failWaitsOnExit(t, true)
 	r.Await(t, "the registry's API", func() bool {
 		code, _ := REST{URL: r.URL}.Do(t, http.MethodGet, ConfluentAPI+"/subjects", nil)
 		return code == http.StatusOK

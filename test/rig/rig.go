@@ -52,10 +52,12 @@ func Check(t T, err error) {
 }
 
 // Eventually waits until condition holds, and fails t, naming what it waited for, after Patience.
+// It fails early, with the process's output, if a server or a connector that the test relies on has died.
 func Eventually(t T, what string, condition func() bool) {
 	t.Helper()
 	deadline := time.Now().Add(Patience)
 	for pause := 10 * time.Millisecond; !condition(); pause = min(2*pause, 200*time.Millisecond) {
+		failIfPeerDied(t, what)
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s after %s", what, Patience)
 		}

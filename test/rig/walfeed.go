@@ -30,6 +30,9 @@ func Binary(t T) string {
 func Walfeed(t T, args ...string) *Process {
 	t.Helper()
 	process := StartProcess(t, exec.Command(Binary(t), args...))
+	if len(args) > 0 && (args[0] == "run" || args[0] == "worker") {
+		process.failWaitsOnExit(t, false)
+	}
 	// A kill could leave a transaction open on the offsets topic, and the next test would wait for it to time out.
 	t.Cleanup(func() {
 		if !t.Failed() {

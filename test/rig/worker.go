@@ -111,6 +111,7 @@ func (w *Worker) Start(t T) {
 	command := w.command(WriteFile(t, "worker.properties", Properties(w.Settings)))
 	command.Env = append(os.Environ(), w.env...)
 	w.Process = StartProcess(t, command)
+	w.failWaitsOnExit(t, true)
 	w.Await(t, "the worker's REST API", func() bool {
 		code, _ := w.Do(t, http.MethodGet, "/connectors", nil)
 		return code == http.StatusOK || code == http.StatusUnauthorized

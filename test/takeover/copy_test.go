@@ -53,7 +53,7 @@ func (c *halfCopy) verify(w *rig.Worker) {
 			Offsets []struct{ Offset map[string]any }
 		}
 		w.Call(c.t, "GET", "/connectors/"+c.name+"/offsets", nil, &reply)
-		return reply.Offsets[0].Offset["snapshot"] == nil
+		return len(reply.Offsets) > 0 && reply.Offsets[0].Offset["snapshot"] == nil
 	})
 	c.stopWrites()
 	records, repeats := c.db.ReadLedger(c.t, c.site.kafka)

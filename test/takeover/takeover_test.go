@@ -57,6 +57,13 @@ func (s *site) startWalfeed() *rig.Worker {
 	return rig.StartWalfeed(s.t, s.kafka, rig.WorkerOptions{Settings: s.java.Settings})
 }
 
+// handBack starts Kafka Connect after a kill of walfeed. It would exit if it found walfeed still in the group.
+func (s *site) handBack() {
+	s.t.Helper()
+	s.kafka.AwaitEmptyGroup(s.t, s.java.Settings["group.id"])
+	s.java.Start(s.t)
+}
+
 func (s *site) awaitOffset(w *rig.Worker, name, text string) {
 	s.t.Helper()
 	w.Await(s.t, "an offset of "+name+" with "+text, func() bool {
@@ -155,7 +162,9 @@ func TestAfterCleanStops(t *testing.T) {
 	w.Call(t, "POST", "/connectors", map[string]any{"name": "idle", "config": added.Config(settings{"slot.name": "idle"}), "initial_state": "STOPPED"}, nil)
 	w.AwaitTask(t, "added", "RUNNING")
 	added.ReadLedger(t, s.kafka)
-	w.Terminate(t)
+	if code, members := w.Terminate(t), s.kafka.GroupSize(t, s.java.Settings["group.id"]); code != 0 || members != 0 {
+		t.Fatalf("after SIGTERM the exit code is %d, and the group has %d members:\n%s", code, members, w.Log())
+	}
 
 	s.java.Start(t)
 	s.awaitFlow(s.java)
@@ -214,7 +223,7 @@ func TestAfterKills(t *testing.T) {
 	w.Kill()
 	ours.release()
 
-	s.java.Start(t)
+	s.handBack()
 	s.awaitFlow(s.java)
 	ours.verify(s.java)
 	s.audit()
@@ -228,7 +237,7 @@ func TestAfterKillsWithExactlyOnce(t *testing.T) {
 	w := s.startWalfeed()
 	s.awaitFlow(w)
 	w.Kill()
-	s.java.Start(t)
+	s.handBack()
 	s.awaitFlow(s.java)
 	if repeats := s.audit(); repeats != 0 {
 		t.Errorf("%d repeats", repeats)

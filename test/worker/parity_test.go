@@ -182,14 +182,16 @@ func play(t *testing.T, w *rig.Worker) []answer {
 		w.Await(t, s.request+" to give "+s.until, func() bool {
 			answers[i] = send(t, w.URL, fill.Replace(s.request), cmp.Or(s.contentType, "application/json"))
 			rebalancing := answers[i].code >= http.StatusConflict && strings.Contains(answers[i].body, "rebalance")
-			return !rebalancing && (strings.Contains(answers[i].body, s.until) || !strings.HasPrefix(s.request, "GET"))
+			settled := strings.Contains(answers[i].body, s.until) && !strings.Contains(answers[i].body, `"state":"RESTARTING"`)
+			return !rebalancing && (settled || !strings.HasPrefix(s.request, "GET"))
 		})
 		if !strings.Contains(answers[i].body, s.until) {
 			t.Errorf("%s at %s: no %s in %d %.300s", s.request, w.URL, s.until, answers[i].code, answers[i].body)
 		}
 		// After a restart, Kafka Connect can show a running task's connector as unassigned, and then without a version.
-		if strings.Contains(answers[i].body, `"connector":{"state":"UNASSIGNED"`) {
-			answers[i].shape = strings.ReplaceAll(answers[i].shape, ".connector.version:<nil>", ".connector.version:string")
+		// Its reply to the next restart copies that.
+		if strings.Contains(answers[i].body, `"state":"UNASSIGNED"`) || strings.Contains(answers[i].body, `"state":"RESTARTING"`) {
+			answers[i].shape = strings.ReplaceAll(answers[i].shape, ".version:<nil>", ".version:string")
 		}
 	}
 	w.Kill()
