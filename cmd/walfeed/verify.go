@@ -22,7 +22,7 @@ func verifyCommand() *cobra.Command {
 		Use:   "verify FILE",
 		Short: "Check that a connector's topics still equal its tables",
 		Long: `Replay a connector's topics and compare them with its tables at one position, while writes go on.
-The topics may be walfeed's or Debezium's. The exit code is 3 if keys are missing, extra or differing.`,
+The topics may be walfeed's or Debezium's. The exit code is 3 if keys are missing, extra or differing, or lack a value that was unavailable.`,
 		Example: `  walfeed verify -b localhost:9092 connector.json
   walfeed verify --worker worker.properties --tables public.orders --json connector.json`,
 		Args: cobra.ExactArgs(1),
@@ -32,7 +32,7 @@ The topics may be walfeed's or Debezium's. The exit code is 3 if keys are missin
 	overrides := addSetFlag(command)
 	tables := flags.String("tables", "", "compare only these, as `schema.table` patterns with commas between")
 	limit := flags.Uint16("list", 10, "list this many keys for each kind of difference")
-	flags.DurationVar(&options.Wait, "wait", 90*time.Second, "how long the connector may take to catch up before differences count")
+	flags.DurationVar(&options.Wait, "wait", 90*time.Second, "how long the connector may take to catch up before differences count, and a table may stay locked")
 	command.RunE = func(command *cobra.Command, arguments []string) error {
 		job, err := workerFlags.placeJob(arguments[0], *overrides)
 		if err != nil {
@@ -82,9 +82,10 @@ func verifyJob(ctx context.Context, options verify.Options, job worker.Job) (rep
 }
 
 func printReport(out *output, report *verify.Report) {
-	rows := [][]string{{"TOPIC", "ROWS", "RECORDS", "MISSING", "EXTRA", "DIFFERING"}}
+	rows := [][]string{{"TOPIC", "ROWS", "RECORDS", "MISSING", "EXTRA", "DIFFERING", "UNAVAILABLE"}}
 	for _, t := range report.Topics {
-		rows = append(rows, append([]string{t.Name}, strings.Fields(fmt.Sprintln(t.Rows, t.Records, t.Missing.Count, t.Extra.Count, t.Differing.Count))...))
+		counts := fmt.Sprintln(t.Rows, t.Records, t.Missing.Count, t.Extra.Count, t.Differing.Count, t.Unavailable.Count)
+		rows = append(rows, append([]string{t.Name}, strings.Fields(counts)...))
 	}
 	out.table(rows)
 	for _, topic := range report.Topics {
@@ -94,9 +95,13 @@ func printReport(out *output, report *verify.Report) {
 		printDifferences(out, "missing", topic.Missing)
 		printDifferences(out, "extra", topic.Extra)
 		printDifferences(out, "differing", topic.Differing)
+		printDifferences(out, "unavailable", topic.Unavailable)
 	}
 	if len(report.Skipped) > 0 {
 		out.printf("\nNot compared, for want of a key: %s\n", printable(strings.Join(report.Skipped, ", ")))
+	}
+	if len(report.LeftOut) > 0 {
+		out.printf("\nNot compared, because the connector leaves them out (walfeed check says why): %s\n", printable(strings.Join(report.LeftOut, ", ")))
 	}
 	switch {
 	case report.Equal():

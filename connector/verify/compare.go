@@ -23,8 +23,12 @@ type entry struct {
 	Key   string
 	Kind  kind
 	Table int // an id from comparison.names
-	LSN   uint64
 	Cells []cell
+	// Read numbers the reading of its table that a row is from, and Place says where an event is.
+	Read  int
+	Place place
+	// Incomplete marks an event that says that it lacks a value.
+	Incomplete bool
 	// ByDebezium marks an event of Debezium's, and AsDebezium holds a row as Debezium would write it.
 	ByDebezium bool
 	AsDebezium []cell
@@ -69,10 +73,11 @@ func (n *names) id(name string) int {
 
 // comparison joins the tables' entries with the topics', a bucket at a time.
 type comparison struct {
-	topics []Topic
-	names  *names
-	// truncated holds, by table, the LSN of the last truncate up to the position.
-	truncated map[int]uint64
+	topics    []Topic
+	names     *names
+	truncates *truncates
+	// finishedReads says by entry.Read which rows count.
+	finishedReads []bool
 	// bucketLimit is the size in bytes above which buckets are split again before they are loaded.
 	bucketLimit int64
 	listLimit   int
@@ -110,56 +115,86 @@ type topicKey struct {
 	key   string
 }
 
-// keyState is what a consumer holds for a key at the position.
+// keyState is what a consumer holds for a key at the position, from the records of one partition.
 type keyState struct {
-	row    *entry // nil when there is none
-	closed bool
+	partition int32
+	last      *entry // the last event before the position; nil when there is none
+	closed    bool
 }
 
-func (s keyState) apply(event *entry) keyState {
-	switch {
-	case s.closed || event.Kind == later:
-		return keyState{s.row, true}
-	case event.Kind != present:
-		return keyState{}
+// keyStates has several for a key that was written before and after its topic gained partitions.
+type keyStates []keyState
+
+func (states keyStates) apply(event *entry) keyStates {
+	at := slices.IndexFunc(states, func(s keyState) bool { return s.partition == event.Place.Partition })
+	if at < 0 {
+		at, states = len(states), append(states, keyState{partition: event.Place.Partition})
+	}
+	s := &states[at]
+	if s.closed = s.closed || event.Kind == later; s.closed {
+		return states
 	}
 	for i, c := range event.Cells {
-		if c.Hash == unchangedHash && s.row != nil {
-			event.Cells[i].Hash = s.row.hash(c.Name)
+		if c.Hash == unchangedHash && s.last != nil && s.last.Kind == present {
+			event.Cells[i].Hash = s.last.hash(c.Name)
 		}
 	}
-	return keyState{row: event}
+	s.last = event
+	return states
+}
+
+// row returns the event whose row the consumer holds, or nil.
+func (states keyStates) row() (newest *entry) {
+	for _, s := range states {
+		if s.last != nil && (newest == nil || newest.Place.before(s.last.Place)) {
+			newest = s.last
+		}
+	}
+	if newest == nil || newest.Kind != present {
+		return nil
+	}
+	return newest
 }
 
 func (c *comparison) join(rows, events *bucket) error {
-	states := map[topicKey]keyState{}
+	states := map[topicKey]keyStates{}
 	eventsErr := events.each(func(event *entry) error {
+		if event.Kind == present && c.truncates.removes(event) {
+			event.Kind = deleted
+		}
 		key := topicKey{event.Topic, event.Key}
 		states[key] = states[key].apply(event)
 		return nil
 	})
-	held := func(key topicKey) *entry {
-		if row := states[key].row; row != nil && row.LSN >= c.truncated[row.Table] {
-			return row
-		}
-		return nil
-	}
 	rowsErr := rows.each(func(row *entry) error {
-		key, topic := topicKey{row.Topic, row.Key}, &c.topics[row.Topic]
-		if event := held(key); event == nil {
-			topic.Missing.add(Difference{Key: row.Key}, c.listLimit)
-		} else if columns := c.differing(row, event); columns != nil {
-			topic.Differing.add(Difference{Key: row.Key, Columns: columns}, c.listLimit)
+		if c.finishedReads[row.Read] {
+			key := topicKey{row.Topic, row.Key}
+			c.compareRow(row, states[key].row())
+			delete(states, key)
 		}
-		delete(states, key)
 		return nil
 	})
-	for key := range states {
-		if held(key) != nil {
+	for key, state := range states {
+		if state.row() != nil {
 			c.topics[key.topic].Extra.add(Difference{Key: key.key}, c.listLimit)
 		}
 	}
 	return cmp.Or(eventsErr, rowsErr)
+}
+
+func (c *comparison) compareRow(row, event *entry) {
+	topic := &c.topics[row.Topic]
+	if event == nil {
+		topic.Missing.add(Difference{Key: row.Key}, c.listLimit)
+		return
+	}
+	differences := &topic.Differing
+	if event.Incomplete {
+		differences = &topic.Unavailable
+	}
+	if columns := c.differing(row, event); columns != nil {
+		differences.add(Difference{Key: row.Key, Columns: columns}, c.listLimit)
+	}
 }
 
 // differing looks only at the table's present columns, as events outlive a dropped one.

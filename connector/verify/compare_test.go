@@ -13,7 +13,7 @@ func TestComparisonAgainstModel(t *testing.T) {
 	for _, bucketLimit := range []int64{1 << 30, 2000, 0} {
 		random, seed := rand.New(rand.NewPCG(1, 2)), maphash.MakeSeed()
 		rows, events := &spill{seed: seed}, &spill{seed: seed}
-		c := comparison{topics: make([]Topic, 1), names: &names{}, bucketLimit: bucketLimit, listLimit: 3}
+		c := comparison{topics: make([]Topic, 1), names: &names{}, truncates: newTruncates(), finishedReads: []bool{true}, bucketLimit: bucketLimit, listLimit: 3}
 		column := c.names.id("value")
 		add := func(to *spill, key int, kind kind, hash uint64) {
 			if err := to.add(&entry{Key: fmt.Sprint(key), Kind: kind, Cells: []cell{{column, hash}}}); err != nil {

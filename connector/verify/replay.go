@@ -1,14 +1,15 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -16,6 +17,7 @@ import (
 	"github.com/walfeed/walfeed/connector/config"
 	"github.com/walfeed/walfeed/connector/consumer"
 	"github.com/walfeed/walfeed/envelope"
+	"github.com/walfeed/walfeed/schema"
 	"github.com/walfeed/walfeed/schema/java"
 	"github.com/walfeed/walfeed/schema/pgtypes"
 )
@@ -81,7 +83,7 @@ func placeholders(cfg *config.Config) map[string]bool {
 type replay struct {
 	*verifier
 	events    spill
-	truncated map[int]uint64
+	truncates *truncates
 	report    *Report
 }
 
@@ -94,12 +96,12 @@ func (r *replay) readTopic(ctx context.Context, index int) error {
 			return err
 		}
 		if e.tombstone {
-			return r.events.add(&entry{Topic: index, Key: e.key, Kind: deleted})
+			return r.events.add(&entry{Topic: index, Key: e.key, Kind: deleted, Place: placeOf(record)})
 		}
 		if e.Op == "" || e.Source == nil {
 			return fmt.Errorf("topic %s, partition %d, offset %d: the record is not a change event", topic.Name, record.Partition, record.Offset)
 		}
-		return r.add(index, &e)
+		return r.add(index, record, &e)
 	})
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return nil
@@ -107,25 +109,33 @@ func (r *replay) readTopic(ctx context.Context, index int) error {
 	return err
 }
 
-func (r *replay) add(topic int, e *event) error {
-	source, op := e.Source, envelope.Op(e.Op[0])
-	next := entry{Topic: topic, Key: e.key, Table: r.names.id(source.Schema + "." + source.Table), LSN: source.LSN}
-	next.ByDebezium = source.Version != envelope.Version
+func placeOf(record *kgo.Record) place {
+	return place{Partition: record.Partition, Offset: record.Offset, Millis: record.Timestamp.UnixMilli()}
+}
+
+func (r *replay) add(topic int, record *kgo.Record, e *event) error {
+	table, op := schema.TableID{Schema: e.Source.Schema, Name: e.Source.Table}, envelope.Op(e.Op[0])
+	next := entry{Topic: topic, Key: e.key, Table: r.names.id(table.String()), Place: placeOf(record)}
+	if op != envelope.Read {
+		next.Place.LSN = e.Source.LSN
+	}
+	next.ByDebezium = e.Source.Version != envelope.Version
 	r.report.byDebezium = r.report.byDebezium || next.ByDebezium
-	// A snapshot's row names no transaction of its own.
-	isLater := op != envelope.Read && source.TxID != 0 && !r.position.sees(uint32(source.TxID), time.UnixMilli(source.Millis))
+	isLater := cmp.Or(r.positions[table], r.latest).precedes(e)
 	switch {
 	case op == envelope.Truncate:
-		if !isLater {
-			r.truncated[next.Table] = max(r.truncated[next.Table], source.LSN)
-		}
+		r.truncates.add(&next, isLater)
 		return nil
-	case isLater:
+	case isLater || r.truncates.followsLaterOne(&next):
 		next.Kind = later
 	case op == envelope.Delete:
 		next.Kind = deleted
 	default:
-		next.Cells = r.cells(e.After, op != envelope.Read)
+		// Debezium's consumers keep the old value in place of a placeholder. walfeed's are promised the row, or told that it is incomplete.
+		next.Incomplete = slices.ContainsFunc(record.Headers, func(h kgo.RecordHeader) bool { return h.Key == unavailableHeader })
+		next.Cells = r.cells(e.After, op != envelope.Read && !next.Incomplete)
 	}
 	return r.events.add(&next)
 }
+
+const unavailableHeader = "__walfeed.unavailable"

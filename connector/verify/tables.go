@@ -3,7 +3,6 @@ package verify
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -15,52 +14,22 @@ import (
 	"github.com/walfeed/walfeed/schema"
 )
 
-// readTables takes the position and spills every row as of it. It returns the tables without a key.
-func (v *verifier) readTables(ctx context.Context) (skipped []string, err error) {
-	source, err := postgres.Open(ctx, v.Config, v.Logger)
-	if err != nil {
-		return nil, err
-	}
-	tables, err := source.Tables(ctx)
-	source.Close()
-	if err != nil {
-		return nil, err
-	}
-	if v.position, err = takePosition(ctx, v.conn); err != nil {
-		return nil, err
-	}
-	for _, table := range tables {
-		name := table.Table.ID.String()
-		if len(v.Tables) > 0 && !v.Tables.Match(name) {
-			continue
-		}
-		if err := v.readTable(ctx, table); errors.Is(err, errNoKey) {
-			skipped = append(skipped, name)
-		} else if err != nil {
-			return nil, fmt.Errorf("table %s: %w", name, err)
-		}
-	}
-	if len(v.topics) == 0 {
-		return nil, fmt.Errorf("there is nothing to compare: of the connector's %d tables, none is both chosen and has a key", len(tables))
-	}
-	return skipped, v.position.view.Close(ctx)
-}
-
-var errNoKey = errors.New("the table has no key")
-
-func (v *verifier) readTable(ctx context.Context, table postgres.Captured) error {
+// readTable spills a table's rows as of the reader's position. Those of a read that fails do not count.
+func (v *verifier) readTable(ctx context.Context, r *reader, table postgres.Captured) error {
 	var asDebezium []cell
-	empty := true
+	read, rowsByTopic := len(v.finishedReads), map[int]int64{}
+	v.finishedReads = append(v.finishedReads, false)
 	plan, err := v.planRows(ctx, v.Config, table.Table, func(row *entry) error {
-		v.topics[row.Topic].Rows++
-		row.AsDebezium, empty = asDebezium, false
+		rowsByTopic[row.Topic]++
+		row.AsDebezium, row.Read = asDebezium, read
 		return v.rows.add(row)
 	})
 	if err != nil {
 		return err
 	}
 	if len(plan.KeyColumns()) == 0 {
-		return errNoKey
+		v.keyless = append(v.keyless, table.Table.ID.String())
+		return nil
 	}
 	plans := []*envelope.Plan{plan}
 	if v.Debezium != nil {
@@ -73,23 +42,25 @@ func (v *verifier) readTable(ctx context.Context, table postgres.Captured) error
 		}
 		plans = []*envelope.Plan{theirs, plan}
 	}
-	change := envelope.Change{Op: envelope.Read, After: make(schema.Row, len(table.Table.Columns))}
-	change.Source = envelope.Source{Micros: v.position.view.Time.UnixMicro(), Snapshot: envelope.SnapshotMiddle}
-	result := v.conn.PgConn().ExecParams(ctx, selectSQL(table, plan), nil, nil, nil, nil)
-	for result.NextRow() {
-		for i, text := range result.Values() {
-			if change.After[i] = (schema.Datum{}); text != nil {
-				change.After[i] = schema.Datum{Text: text, Presence: schema.Present}
-			}
-		}
+	change := envelope.Change{Op: envelope.Read, Source: envelope.Source{Micros: r.position.time.UnixMicro(), Snapshot: envelope.SnapshotMiddle}}
+	emit := func(row schema.Row) error {
+		change.After = row
 		for _, plan := range plans {
 			if err := plan.Emit(&change); err != nil {
 				return err
 			}
 		}
+		return nil
 	}
-	if _, err := result.Close(); err != nil || !empty {
+	if err := r.whileLocked(ctx, table, func() error { return r.eachRow(ctx, table, plan.Publishes, emit) }); err != nil {
 		return err
+	}
+	v.finishedReads[read], v.positions[table.Table.ID], v.latest = true, r.position, r.position
+	for topic, count := range rowsByTopic {
+		v.topics[topic].Rows += count
+	}
+	if len(rowsByTopic) > 0 {
+		return nil
 	}
 	return v.noteEmptyTable(table.Table)
 }
@@ -125,23 +96,6 @@ func (v *verifier) noteEmptyTable(table *schema.Table) error {
 	}
 	v.topicIndex(topic)
 	return nil
-}
-
-func selectSQL(table postgres.Captured, plan *envelope.Plan) string {
-	columns := make([]string, len(table.Table.Columns))
-	for i, column := range table.Table.Columns {
-		if columns[i] = "NULL"; plan.Publishes(i) {
-			columns[i] = schema.QuoteIdentifier(column.Name)
-		}
-	}
-	sql := "SELECT " + strings.Join(columns, ", ") + " FROM "
-	if !table.Partitioned {
-		sql += "ONLY "
-	}
-	if sql += table.Table.ID.SQL(); table.RowFilter != "" {
-		sql += " WHERE " + table.RowFilter
-	}
-	return sql
 }
 
 func (v *verifier) topicIndex(name string) int {

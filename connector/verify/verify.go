@@ -1,6 +1,6 @@
 // Package verify compares a connector's topics with its tables, while writes go on.
 //
-// Each table is read under one snapshot and turned into the records that the connector would
+// Each table is read under a snapshot and turned into the records that the connector would
 // write. Each topic is replayed up to that snapshot. Both are reduced to hashes, which go to disk
 // in buckets by key, so that memory stays bounded. Nothing is written to Kafka or the database.
 package verify
@@ -20,6 +20,7 @@ import (
 	"github.com/walfeed/walfeed/connector/consumer"
 	"github.com/walfeed/walfeed/connector/postgres"
 	"github.com/walfeed/walfeed/connector/snapshot"
+	"github.com/walfeed/walfeed/schema"
 	"github.com/walfeed/walfeed/schema/java"
 )
 
@@ -35,7 +36,8 @@ type Options struct {
 	Client   []kgo.Opt
 	// Tables narrows the connector's tables, unless it is empty.
 	Tables java.Patterns
-	// Wait is how long a connector may take to catch up before differences are reported.
+	// Wait is how long a connector may take to catch up before differences are reported,
+	// and how long a table may stay locked.
 	Wait time.Duration
 	// ListLimit is the most keys listed for each kind of difference in a topic.
 	ListLimit int
@@ -48,6 +50,8 @@ type Report struct {
 	Topics   []Topic `json:"topics"`
 	// Skipped lists the tables that have no key, and so cannot be compared.
 	Skipped []string `json:"skipped_tables,omitempty"`
+	// LeftOut lists the tables that the lists match and the connector does not capture.
+	LeftOut []string `json:"left_out_tables,omitempty"`
 	// Behind says that the slot was not confirmed up to Position, so that differences may be mere lag.
 	Behind bool `json:"connector_behind"`
 
@@ -63,6 +67,8 @@ type Topic struct {
 	Missing   Differences `json:"missing"`
 	Extra     Differences `json:"extra"`
 	Differing Differences `json:"differing"`
+	// Unavailable keys differ too, and their last record says that it lacks a value.
+	Unavailable Differences `json:"unavailable"`
 }
 
 // Differences counts the keys with one kind of difference, and lists the first.
@@ -78,7 +84,9 @@ type Difference struct {
 }
 
 // Equal reports whether the topic equals its tables.
-func (t Topic) Equal() bool { return t.Missing.Count+t.Extra.Count+t.Differing.Count == 0 }
+func (t Topic) Equal() bool {
+	return t.Missing.Count+t.Extra.Count+t.Differing.Count+t.Unavailable.Count == 0
+}
 
 // Equal reports whether every topic equals its tables.
 func (r *Report) Equal() bool {
@@ -87,13 +95,19 @@ func (r *Report) Equal() bool {
 
 type verifier struct {
 	Options
-	conn     *pgx.Conn
-	position position
-	decoder  *consumer.Decoder
-	seed     maphash.Seed
-	names    names
-	rows     spill
-	topics   []Topic // with only Name and Rows
+	conn    *pgx.Conn
+	decoder *consumer.Decoder
+	seed    maphash.Seed
+	names   names
+	topics  []Topic // with only Name and Rows
+
+	rows          spill
+	finishedReads []bool // by entry.Read
+	// Tables share one position, unless its snapshot was given up or a table was locked.
+	positions map[schema.TableID]*position
+	latest    *position
+
+	keyless, leftOut []string
 	// placeholders holds the forms of the text that stands for an unchanged TOAST value.
 	placeholders map[string]bool
 }
@@ -108,18 +122,17 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 	seed := maphash.MakeSeed()
 	v := &verifier{
 		Options: options, conn: conn, decoder: consumer.NewDecoder(options.Config.Converters),
-		seed: seed, rows: spill{seed: seed}, placeholders: placeholders(options.Config),
+		seed: seed, rows: spill{seed: seed}, positions: map[schema.TableID]*position{}, placeholders: placeholders(options.Config),
 	}
 	defer v.rows.close()
-	skipped, err := v.readTables(ctx)
-	if err != nil {
+	if err := v.readTables(ctx); err != nil {
 		return nil, err
 	}
 	report, err := v.compareOnceCaughtUp(ctx)
 	if err != nil {
 		return nil, err
 	}
-	report.Position, report.Skipped = v.position.lsn, skipped
+	report.Position, report.Skipped, report.LeftOut = v.latest.lsn, v.keyless, v.leftOut
 	return report, nil
 }
 
@@ -127,7 +140,7 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 // confirm a position while its tables are quiet.
 func (v *verifier) compareOnceCaughtUp(ctx context.Context) (*Report, error) {
 	slot := v.Config.Capture.Slot
-	caughtUp, err := v.position.confirmed(ctx, v.conn, slot)
+	caughtUp, err := v.latest.confirmed(ctx, v.conn, slot)
 	if err != nil {
 		return nil, err
 	}
@@ -139,8 +152,8 @@ func (v *verifier) compareOnceCaughtUp(ctx context.Context) (*Report, error) {
 		return report, err
 	}
 	if v.Wait > 0 {
-		v.Logger.Info("waiting for the connector to catch up", "slot", slot, "position", v.position.lsn, "at_most", v.Wait)
-		if caughtUp, err = v.position.awaitConfirmed(ctx, v.conn, slot, v.Wait); err != nil {
+		v.Logger.Info("waiting for the connector to catch up", "slot", slot, "position", v.latest.lsn, "at_most", v.Wait)
+		if caughtUp, err = v.latest.awaitConfirmed(ctx, v.conn, slot, v.Wait); err != nil {
 			return nil, err
 		}
 		if report, err = v.compare(ctx); err != nil {
@@ -152,13 +165,13 @@ func (v *verifier) compareOnceCaughtUp(ctx context.Context) (*Report, error) {
 }
 
 func (v *verifier) compare(ctx context.Context) (*Report, error) {
-	r := replay{verifier: v, events: spill{seed: v.seed}, truncated: map[int]uint64{}, report: &Report{Topics: slices.Clone(v.topics)}}
+	r := replay{verifier: v, events: spill{seed: v.seed}, truncates: newTruncates(), report: &Report{Topics: slices.Clone(v.topics)}}
 	defer r.events.close()
 	for topic := range v.topics {
 		if err := r.readTopic(ctx, topic); err != nil {
 			return nil, err
 		}
 	}
-	c := comparison{topics: r.report.Topics, names: &v.names, truncated: r.truncated, bucketLimit: 4 << 20, listLimit: v.ListLimit}
+	c := comparison{topics: r.report.Topics, names: &v.names, truncates: r.truncates, finishedReads: v.finishedReads, bucketLimit: 4 << 20, listLimit: v.ListLimit}
 	return r.report, c.spills(&v.rows, &r.events, 0)
 }
