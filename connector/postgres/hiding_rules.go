@@ -53,8 +53,9 @@ func (s *Source) nearMisses(v *survey) config.Problems {
 	var catalog exposure.Catalog
 	for _, r := range v.relations {
 		catalog.Tables = append(catalog.Tables, r.id)
-		// Columns are loaded for the captured tables, and for their partitions and parents.
-		catalog.Columns = append(catalog.Columns, s.hiding.ruleNames(r)...)
+	}
+	for _, t := range v.targets {
+		catalog.Columns = append(catalog.Columns, s.ruleNames(t.relation, v.relativesOf(t))...)
 	}
 	if m := s.history.latest(); m != nil {
 		for _, t := range m.tables {
@@ -87,13 +88,33 @@ func (s *Source) nearMissesIn(then *relation) config.Problems {
 		key = identity
 	}
 	table.Key = positions(table, key)
-	return s.hiding.checker.NearMisses(exposure.Catalog{Captured: []*schema.Table{table}, Columns: s.hiding.ruleNames(then), Tables: []schema.TableID{then.id}})
+	return s.hiding.checker.NearMisses(exposure.Catalog{Captured: []*schema.Table{table}, Columns: s.ruleNames(then, nil), Tables: []schema.TableID{then.id}})
 }
 
-// ruleNames returns the names by which rules match r's columns.
-func (h hiding) ruleNames(r *relation) (names []string) {
+// relativesOf returns the other tables under whose names a rule may mean t's columns.
+func (v *survey) relativesOf(t *target) []schema.TableID {
+	relatives, seen := v.relations.ancestorsOf(t.relation), map[*relation]bool{t.relation: true}
+	for _, member := range t.sources() {
+		for _, r := range member.lineage() {
+			if !seen[r] {
+				seen[r], relatives = true, append(relatives, r.id)
+			}
+		}
+	}
+	return relatives
+}
+
+// ruleNames returns the names by which rules match r's columns. A rule for a relative's column
+// has done its job only if the column is hidden in r.
+func (s *Source) ruleNames(r *relation, relatives []schema.TableID) (names []string) {
 	for i := range r.attributes {
-		names = append(names, r.qualify(&r.attributes[i]))
+		a := &r.attributes[i]
+		if names = append(names, r.qualify(a)); len(relatives) == 0 || !s.cfg.Records.Columns.Hides(r.qualify(a)) {
+			continue
+		}
+		for _, relative := range relatives {
+			names = append(names, relative.String()+"."+a.Name)
+		}
 	}
 	return names
 }

@@ -85,3 +85,18 @@ func TestAChildMayNotPublishItsParentsHiddenColumn(t *testing.T) {
 	_, err := openSource(t, db, "column.mask.with.8.chars=public.customers.ssn").Publish(t.Context())
 	wantError(t, err, "match public.vip.ssn too")
 }
+
+func TestARuleForAParentWhosePartitionsHaveTheTopicsMatchesNothing(t *testing.T) {
+	db := newDatabase(t, partitioned)
+	for _, settings := range [][]string{{"column.truncate.to.3.chars=public.m.v"}, {"column.mask.with.3.chars=public.m.v", "defaults=debezium"}} {
+		_, err := openSource(t, db, settings...).Publish(t.Context())
+		wantError(t, err, "public.m.v matches no captured column")
+	}
+	publish(t, openSource(t, db, `column.truncate.to.3.chars=public.m.v,public.m\d.v`))
+}
+
+func TestAChildMayNotBypassItsParentsProjection(t *testing.T) {
+	db := newDatabase(t, customers, "CREATE TABLE vip (PRIMARY KEY (id)) INHERITS (customers)")
+	_, err := openSource(t, db, "transform.1.source-table=public.customers", "transform.1.projection=id").Publish(t.Context())
+	wantError(t, err, "public.customers has a projection, but public.vip inherits")
+}

@@ -23,6 +23,10 @@ func (rs relations) ancestorsOf(r *relation) (ancestors []schema.TableID) {
 func (s *Source) exposedChildren(v *survey) (problems config.Problems) {
 	for _, t := range v.targets {
 		for _, ancestor := range v.relations.ancestorsOf(t.relation) {
+			if job := s.cfg.Flink.Records; job != nil && job.Bypassed(ancestor, t.id) {
+				problems = append(problems, config.Problem{Key: "table.include.list", Message: fmt.Sprintf(
+					"%s has a projection, but %s inherits its columns and has none: make the transform's source-table match that too", ancestor, t.id)})
+			}
 			for _, a := range t.attributes {
 				if s.hiding.hides(&relation{id: ancestor}, &a) && !s.hiding.hides(t.relation, &a) {
 					problems = append(problems, config.Problem{Key: "table.include.list", Message: fmt.Sprintf(
