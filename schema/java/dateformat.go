@@ -20,8 +20,13 @@ type datePart struct {
 	literal string
 }
 
+const maxDatePatternBytes = 1024
+
 // CompileDateFormat is new SimpleDateFormat(pattern).
 func CompileDateFormat(pattern string) (*DateFormat, error) {
+	if len(pattern) > maxDatePatternBytes {
+		return nil, fmt.Errorf("the date pattern has %d bytes, and the limit is %d", len(pattern), maxDatePatternBytes)
+	}
 	f := &DateFormat{pattern: pattern}
 	quoted := false
 	for rest := pattern; rest != ""; {

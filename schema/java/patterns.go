@@ -1,6 +1,15 @@
 package java
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
+
+// The limits of a list. A plain name has two parts.
+const (
+	MaxListBytes = 1 << 20
+	maxListParts = 2 * maxParts
+)
 
 // Patterns is a list of case-insensitive expressions that each match whole names.
 type Patterns []*Regexp
@@ -8,11 +17,18 @@ type Patterns []*Regexp
 // CompilePatterns reads a comma-separated list. A comma inside brackets, braces or parentheses, or
 // after a backslash, belongs to its expression. An empty list gives nil.
 func CompilePatterns(list string) (Patterns, error) {
+	if len(list) > MaxListBytes {
+		return nil, fmt.Errorf("the list has %d bytes, and the limit is %d: match several names with one expression", len(list), MaxListBytes)
+	}
 	var patterns Patterns
+	parts := 0
 	for _, expr := range SplitPatterns(list) {
 		compiled, err := CompileFold(expr)
 		if err != nil {
 			return nil, err
+		}
+		if parts += compiled.program.parts; parts > maxListParts {
+			return nil, fmt.Errorf("the list's expressions have more than %d parts in all: use fewer or simpler ones", maxListParts)
 		}
 		patterns = append(patterns, compiled)
 	}
@@ -60,14 +76,17 @@ func (p Patterns) Match(name string) bool {
 	return false
 }
 
-// MayMatch is Match for lists that hide data: a match that was given up counts as one.
-func (p Patterns) MayMatch(name string) bool {
+// MayMatch is the same as Match.
+func (p Patterns) MayMatch(name string) bool { return p.Match(name) }
+
+// Test is Match for a text of any length. Its only error is ErrTooSlow.
+func (p Patterns) Test(text string) (bool, error) {
 	for _, pattern := range p {
-		if matched, err := pattern.Test(name); matched || err != nil {
-			return true
+		if matched, err := pattern.Test(text); matched || err != nil {
+			return matched, err
 		}
 	}
-	return false
+	return false, nil
 }
 
 // Filter is a pair of include and exclude lists. The zero value allows everything.
@@ -77,5 +96,14 @@ type Filter struct {
 
 // Allows reports whether name is included, or nothing is, and is not excluded.
 func (f Filter) Allows(name string) bool {
-	return (len(f.Include) == 0 || f.Include.Match(name)) && !f.Exclude.MayMatch(name)
+	return (len(f.Include) == 0 || f.Include.Match(name)) && !f.Exclude.Match(name)
+}
+
+// Test is Allows for a text of any length. Its only error is ErrTooSlow.
+func (f Filter) Test(text string) (bool, error) {
+	if included, err := f.Include.Test(text); len(f.Include) > 0 && !included {
+		return false, err
+	}
+	excluded, err := f.Exclude.Test(text)
+	return !excluded && err == nil, err
 }

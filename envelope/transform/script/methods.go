@@ -67,13 +67,13 @@ func (t *translator) invocation(n *ast.CallNode) string {
 }
 
 func (t *translator) replacer(pattern ast.Node, all bool) function {
-	compiled, replace := t.pattern(pattern, "%s"), (*java.Regexp).ReplaceFirst
+	compiled, replace := t.pattern(pattern), (*java.Regexp).ReplaceFirst
 	if all {
 		replace = (*java.Regexp).ReplaceAll
 	}
 	return func(arguments ...any) (any, error) {
 		replaced, err := replace(compiled, t.text(arguments[0]), t.text(arguments[1]))
-		if err != nil && !errors.Is(err, java.ErrTooSlow) {
+		if err != nil && !errors.Is(err, java.ErrTooSlow) && !errors.Is(err, java.ErrTooLong) {
 			err = errors.New("the replacement is malformed, or names a group that the regular expression lacks")
 		}
 		return replaced, err
@@ -96,7 +96,7 @@ func (d Dialect) method(called signature) function {
 		{"toUpperCase", 0}:      onStrings(func(s []string) any { return strings.ToUpper(s[0]) }),
 		{"trim", 0}:             onStrings(func(s []string) any { return strings.TrimSpace(s[0]) }),
 		{"concat", 1}:           onStrings(func(s []string) any { return s[0] + s[1] }),
-		{"replace", 2}:          onStrings(func(s []string) any { return strings.Replace(s[0], s[1], s[2], replacements) }),
+		{"replace", 2}:          onStrings(func(s []string) any { return replace(s[0], s[1], s[2], replacements) }),
 		{"indexOf", 1}:          onStrings(indexOf),
 		{"substring", 1}:        d.substring,
 		{"substring", 2}:        d.substring,
@@ -118,8 +118,19 @@ func (d Dialect) method(called signature) function {
 		if !applies {
 			return nil, fmt.Errorf("%s cannot be called on %s with these arguments", called.name, kind(arguments[0]))
 		}
+		if err, failed := result.(error); failed {
+			return nil, err
+		}
 		return result, nil
 	}
+}
+
+// replace returns a string, or an error where that would be too long to make.
+func replace(text, old, replacement string, most int) any {
+	if most < 0 && strings.Count(text, old)*(len(replacement)-len(old)) > java.MaxGrowth {
+		return fmt.Errorf("replace: %w", java.ErrTooLong)
+	}
+	return strings.Replace(text, old, replacement, most)
 }
 
 // onStrings returns the method whose receiver and arguments are all strings.

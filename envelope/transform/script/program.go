@@ -21,6 +21,13 @@ import (
 // MaxLength is the most bytes that an expression may have.
 const MaxLength = 16 << 10
 
+const (
+	// maxNodes is more than an expression of MaxLength has, unless the parser repeats parts of it.
+	maxNodes = 2 * MaxLength
+	// maxTextBytes bounds the sum of the strings that one run reads and makes.
+	maxTextBytes = 128 << 20
+)
+
 // Dialect says how an expression is read.
 type Dialect struct {
 	JavaScript bool // else Groovy
@@ -30,10 +37,11 @@ type Dialect struct {
 
 // Program is a compiled expression. It belongs to one goroutine.
 type Program struct {
-	code    *vm.Program
-	machine vm.VM
-	record  *envelope.Record
-	failure error // of a function; the machine's own errors quote the rewritten text
+	code      *vm.Program
+	machine   vm.VM
+	record    *envelope.Record
+	textBytes int   // in this run
+	failure   error // of a function; the machine's own errors quote the rewritten text
 }
 
 // Compile prepares an expression, or says what in it cannot be run.
@@ -69,10 +77,19 @@ func compile(source string, dialect Dialect) (*Program, error) {
 	return t.program, err
 }
 
+// count stops a run whose strings take too much memory.
+func (p *Program) count(result any) error {
+	text, _ := result.(string)
+	if p.textBytes += len(text); p.textBytes > maxTextBytes {
+		return fmt.Errorf("the strings that it reads and makes come to more than %d MiB", maxTextBytes>>20)
+	}
+	return nil
+}
+
 // Run returns what the expression comes to for r. Null is nil, and a boolean and a string are Go's.
 // An error never holds a value of the record.
 func (p *Program) Run(r *envelope.Record) (any, error) {
-	p.record, p.failure = r, nil
+	p.record, p.textBytes, p.failure = r, 0, nil
 	result, err := p.machine.Run(p.code, nil)
 	if err != nil {
 		return nil, cmp.Or(p.failure, errors.New("the expression cannot be evaluated"))

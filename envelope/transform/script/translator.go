@@ -26,6 +26,7 @@ type translator struct {
 	comparisons map[int]string
 	functions   []expr.Option
 	names       int
+	nodes       int
 	err         error
 }
 
@@ -44,6 +45,9 @@ func (t *translator) call(f function, arguments ...string) string {
 	name, program := t.newName(), t.program
 	t.functions = append(t.functions, expr.Function(name, func(arguments ...any) (any, error) {
 		result, err := f(arguments...)
+		if err == nil {
+			err = program.count(result)
+		}
 		program.failure = err
 		return result, err
 	}))
@@ -59,6 +63,10 @@ func (t *translator) translateAll(nodes []ast.Node) []string {
 }
 
 func (t *translator) translate(node ast.Node) string {
+	// The parser repeats the middle of a < b < c, so each nesting of those doubles the work.
+	if t.nodes++; t.nodes > maxNodes {
+		return t.refuse("it has more than %d operands and operators: write a < b < c as two comparisons", maxNodes)
+	}
 	switch n := node.(type) {
 	case *ast.NilNode, *ast.BoolNode:
 		return n.String()
@@ -82,7 +90,7 @@ func (t *translator) translate(node ast.Node) string {
 		}
 		return fmt.Sprintf("(%s ? %s : %s)", t.truth(t.translate(n.Cond)), t.translate(n.Exp1), t.translate(n.Exp2))
 	}
-	return t.refuse("%s is not supported", node)
+	return t.refuse("a slice or any other form but literals, fields, methods and operators is not supported")
 }
 
 func (t *translator) truth(operand string) string {
@@ -142,7 +150,7 @@ func stringLiteral(node ast.Node) (text string, ok bool) {
 }
 
 // pattern compiles a regular expression, which must be a literal. It returns nil if it has been refused.
-func (t *translator) pattern(node ast.Node, form string) *java.Regexp {
+func (t *translator) pattern(node ast.Node) *java.Regexp {
 	text, ok := stringLiteral(node)
 	if !ok {
 		text, ok = literal(node, regexLiteral)
@@ -152,24 +160,20 @@ func (t *translator) pattern(node ast.Node, form string) *java.Regexp {
 		return nil
 	}
 	compiled, err := java.Compile(text)
-	if err == nil {
-		compiled, err = java.Compile(fmt.Sprintf(form, text))
-	}
 	t.err = cmp.Or(t.err, err)
 	return compiled
 }
 
 // matcher returns the function that tests the whole of a value's text, or with anywhere any part of it.
 func (t *translator) matcher(pattern ast.Node, anywhere bool) function {
-	form := "%s"
+	compiled, test := t.pattern(pattern), (*java.Regexp).Test
 	if anywhere {
-		form = "(?s:.*?)(?:%s)(?s:.*)"
+		test = (*java.Regexp).Find
 	}
-	compiled := t.pattern(pattern, form)
 	return func(arguments ...any) (any, error) {
 		if arguments[0] == nil {
 			return false, nil
 		}
-		return compiled.Test(t.text(arguments[0]))
+		return test(compiled, t.text(arguments[0]))
 	}
 }
