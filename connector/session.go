@@ -17,6 +17,7 @@ import (
 	"github.com/walfeed/walfeed/connector/postgres"
 	"github.com/walfeed/walfeed/connector/wal"
 	"github.com/walfeed/walfeed/envelope/flink"
+	"github.com/walfeed/walfeed/internal/panics"
 	"github.com/walfeed/walfeed/offsets"
 )
 
@@ -67,6 +68,7 @@ func (t *Task) runSession(stop context.Context) error {
 		return err
 	}
 	s.spawn(func() error { return s.writer.Run(ctx) })
+	s.spawn(func() error { return s.measure(ctx) })
 	err := s.run(ctx)
 	if ctx.Err() != nil {
 		// What run saw is only the echo of the first failure.
@@ -84,7 +86,7 @@ func (t *Task) runSession(stop context.Context) error {
 // spawn runs a helper whose failure fails the session.
 func (s *session) spawn(helper func() error) {
 	s.helpers.Go(func() {
-		if err := helper(); err != nil {
+		if err := panics.Catch(helper); err != nil {
 			s.fail(err)
 		}
 	})
@@ -121,17 +123,19 @@ func (s *session) openBothEnds(ctx context.Context, owner bool) error {
 	if owner {
 		close(mayFence)
 	}
-	ends.Go(func() (err error) {
+	open := func(end func() error) { ends.Go(func() error { return panics.Catch(end) }) }
+	open(func() (err error) {
 		if s.source, err = postgres.Open(ctx, s.config, s.log); err != nil || owner {
 			return err
 		}
+		s.task.status.attach(nil, s.source)
 		// A slot in use is the only sign of a twin, which fencing would kill.
 		if _, err = s.source.AwaitSlot(ctx, 0); err == nil {
 			close(mayFence)
 		}
 		return err
 	})
-	ends.Go(func() error {
+	open(func() error {
 		select {
 		case <-mayFence:
 		case <-ctx.Done():
@@ -241,8 +245,8 @@ func (s *session) close() {
 	s.fail(errStopped)
 	s.helpers.Wait()
 	s.replication.dropUnused()
+	s.task.status.attach(nil, nil)
 	if s.writer != nil {
-		s.task.status.attach(nil, nil)
 		s.writer.Close()
 	}
 	if s.source != nil {

@@ -32,6 +32,8 @@ type Status struct {
 	Retries uint64 `json:"retries"`
 	// Notices are what the operator should know of the database, such as a table left out.
 	Notices []postgres.Notice `json:"notices,omitempty"`
+	// Waiting says which of its work stands still for other sessions, and names those.
+	Waiting []string `json:"waiting,omitempty"`
 	// Snapshots are the unfinished copies, and the latest that have ended.
 	Snapshots []Snapshot `json:"snapshots,omitempty"`
 
@@ -46,18 +48,17 @@ type Status struct {
 
 	// LSN is the stored position.
 	LSN uint64 `json:"lsn"`
-	// Lag is the time from the newest published change's commit in PostgreSQL to
-	// its commit in Kafka; 0 once the tables have been quiet.
-	Lag time.Duration `json:"lag_ns"`
-	// LagBytes and RetainedWAL are the WAL beyond the slot's confirmed and restart positions.
-	LagBytes    uint64 `json:"lag_bytes"`
-	RetainedWAL uint64 `json:"retained_wal_bytes"`
+	SlotStatus
 }
 
 // statusBoard is a Status that any goroutine may update.
 type statusBoard struct {
 	mu     sync.Mutex
 	status Status
+	// commitLag is the time from the newest published change's commit in PostgreSQL to the last commit in Kafka.
+	commitLag time.Duration
+	// storeInterval is how long the stored position may trail while only other tables change.
+	storeInterval time.Duration
 	// The running session's; nil between sessions.
 	writer *kafka.Writer
 	source *postgres.Source
@@ -69,17 +70,45 @@ func (t *Task) Status() Status {
 	board.mu.Lock()
 	defer board.mu.Unlock()
 	status := board.status
-	if board.writer != nil {
+	if status.Phase == Stopped {
+		return status
+	}
+	if board.source != nil {
 		status.Notices = board.source.Notices()
 		for i := range status.Notices {
 			status.Notices[i].Message = t.job.Redact(status.Notices[i].Message)
 		}
+	}
+	now := time.Now()
+	slot, lockWaits := t.meter.read(status.LSN, now)
+	status.SlotStatus, status.Waiting = slot, waitsOf(&status, lockWaits)
+	status.Lag = board.lag(slot.Lag, len(lockWaits) > 0, now)
+	if board.writer != nil {
 		if stalled := board.writer.Stalled(); stalled > kafkaPatience {
 			status.Phase, status.Error = Retrying, fmt.Sprintf("Kafka has acknowledged nothing for %s", stalled.Round(time.Second))
-			status.Lag = max(status.Lag, stalled)
+			if status.Lag == nil || *status.Lag < stalled {
+				status.Lag = &stalled
+			}
 		}
 	}
 	return status
+}
+
+// lag combines the lag of the last commit with backlog, the age of the WAL beyond that commit. The
+// first is exact while commits come, and the second goes on growing when they do not.
+func (b *statusBoard) lag(backlog *time.Duration, blocked bool, now time.Time) *time.Duration {
+	sinceCommit := now.Sub(b.status.LastCommit)
+	switch {
+	case backlog == nil || *backlog == 0:
+		if sinceCommit < 2*watchInterval {
+			return new(b.commitLag)
+		}
+		return backlog
+	case b.status.Phase == Streaming && !blocked && *backlog < b.storeInterval+watchInterval:
+		// That WAL may hold nothing of the captured tables.
+		return new(b.commitLag)
+	}
+	return new(max(*backlog, b.commitLag+min(*backlog, sinceCommit)))
 }
 
 func (b *statusBoard) update(change func(*Status)) {
@@ -90,6 +119,12 @@ func (b *statusBoard) update(change func(*Status)) {
 
 func (b *statusBoard) attach(writer *kafka.Writer, source *postgres.Source) {
 	b.update(func(*Status) { b.writer, b.source = writer, source })
+}
+
+func (b *statusBoard) attachedSource() *postgres.Source {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.source
 }
 
 func (b *statusBoard) setPhase(phase Phase) {
@@ -107,9 +142,9 @@ func (b *statusBoard) committed(commit *kafka.Commit) {
 	b.update(func(status *Status) {
 		position := &commit.Offset.Position
 		streamed := position.LSN > status.LSN && position.TxID != 0 || position.Split.TxID != 0
-		status.LastCommit, status.Lag = time.Now(), 0
+		status.LastCommit, b.commitLag = time.Now(), 0
 		if commit.Records > 0 && streamed && status.Phase == Streaming {
-			status.Lag = max(0, status.LastCommit.Sub(time.UnixMicro(position.Micros)))
+			b.commitLag = max(0, status.LastCommit.Sub(time.UnixMicro(position.Micros)))
 		}
 		status.LSN = position.LSN
 		status.Events += uint64(commit.Records)

@@ -19,6 +19,7 @@ import (
 	"github.com/walfeed/walfeed/connector/kafka"
 	"github.com/walfeed/walfeed/connector/postgres"
 	"github.com/walfeed/walfeed/connector/snapshot"
+	"github.com/walfeed/walfeed/internal/panics"
 )
 
 const firstRetryWait = 100 * time.Millisecond
@@ -55,6 +56,8 @@ type Task struct {
 	started     chan struct{}
 	markStarted func()
 	status      statusBoard
+	meter       Meter
+	meterFault  chan error // a panic of the meter's, for a session to fail with
 
 	copier    atomic.Pointer[copier] // of the running session, once it has started
 	copyBegun bool                   // the copy that belongs to this start, if any, is stored
@@ -68,12 +71,13 @@ func New(job Job) (*Task, error) {
 	if job.Redact == nil {
 		job.Redact = func(message string) string { return message }
 	}
-	task := &Task{job: job, runID: uuid.Must(uuid.NewV7()).String(), started: make(chan struct{})}
+	task := &Task{job: job, runID: uuid.Must(uuid.NewV7()).String(), started: make(chan struct{}), meterFault: make(chan error, 1)}
 	task.markStarted = sync.OnceFunc(func() { close(task.started) })
 	task.status.setPhase(Starting)
 	if err := task.configure(config.Parse); err != nil {
 		return nil, err
 	}
+	task.status.storeInterval = task.config.Stream.StatusInterval
 	for _, warning := range task.config.Warnings {
 		job.Logger.Warn(warning.Message, "key", warning.Key)
 	}
@@ -99,10 +103,11 @@ func (t *Task) Started() <-chan struct{} { return t.started }
 // again cannot mend. It returns nil in the first two cases.
 func (t *Task) Run(ctx context.Context) error {
 	defer t.status.setPhase(Stopped)
+	defer t.startMeter(ctx)()
 	retries, wait := 0, firstRetryWait
 	for {
 		began := time.Now()
-		err := t.runSession(ctx)
+		err := panics.Catch(func() error { return t.runSession(ctx) })
 		if err == nil || ctx.Err() != nil {
 			if err != nil && !errors.Is(err, errStopped) && !errors.Is(err, context.Canceled) {
 				t.job.Logger.Warn("stopped without a last commit; the next run goes on from the stored offset", "error", t.job.Redact(err.Error()))

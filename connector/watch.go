@@ -3,7 +3,11 @@ package connector
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
+
+	"github.com/walfeed/walfeed/connector/postgres"
+	"github.com/walfeed/walfeed/internal/panics"
 )
 
 const (
@@ -51,8 +55,43 @@ func (c *copier) watch(ctx context.Context) error {
 	if report.Publication != nil {
 		c.post(ctx, func() error { return c.adopt(report.Publication) })
 	}
-	c.task.status.update(func(status *Status) {
-		status.LagBytes, status.RetainedWAL = uint64(max(report.Lag, 0)), uint64(max(report.RetainedWAL, 0))
-	})
 	return nil
+}
+
+// measure keeps the task's meter current over the session's connection, so that it needs no other.
+// The meter opens one of its own whenever this falls behind, and guard finds a connection that has failed.
+func (s *session) measure(ctx context.Context) error {
+	ticker := time.NewTicker(watchInterval)
+	defer ticker.Stop()
+	for started := s.task.started; ; {
+		select {
+		case <-started:
+			started = nil
+		case <-ticker.C:
+		case err := <-s.task.meterFault:
+			return err
+		case <-ctx.Done():
+			return nil
+		}
+		if found, err := s.task.status.attachedSource().Measure(ctx); err == nil {
+			s.task.meter.record(found, time.Now())
+		}
+	}
+}
+
+// startMeter measures the slot while no session does: between two, and when the connection of one is busy.
+func (t *Task) startMeter(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	// A start that takes its usual time then costs no further connection.
+	t.meter.record(postgres.Measurement{}, time.Now())
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := panics.Catch(func() error {
+			t.meter.Run(ctx, t.job.Name, func() map[string]string { return t.job.Properties }, 2*watchInterval)
+			return nil
+		}); err != nil {
+			t.meterFault <- err
+		}
+	})
+	return func() { cancel(); running.Wait() }
 }

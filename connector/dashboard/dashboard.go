@@ -67,20 +67,24 @@ type summary struct {
 	State  worker.State `json:"state"`
 	Trace  string       `json:"trace"`
 	Worker string       `json:"worker"`
-	// Task and Rate are known only for a task of this worker.
-	Task *connector.Status `json:"task"`
-	Rate float64           `json:"rate"`
+	// The rest is known only for a connector of this worker.
+	Slot connector.SlotStatus `json:"slot"`
+	Task *connector.Status    `json:"task"`
+	Rate float64              `json:"rate"`
 }
 
 func (d *dashboard) listConnectors(w http.ResponseWriter, _ *http.Request) error {
-	tasks := map[string]*connector.Status{}
+	locals := map[string]metrics.Connector{}
 	for _, local := range metrics.OfWorker(d.worker) {
-		tasks[local.Name] = local.Task
+		locals[local.Name] = local
 	}
 	summaries := []summary{}
 	for _, c := range d.worker.Connectors() {
 		report := metrics.Overall(d.worker.Status(c))
-		s := summary{Name: c.Name, Source: source(c.Config), State: report.State, Trace: report.Trace, Worker: report.WorkerID, Task: tasks[c.Name]}
+		s := summary{Name: c.Name, Source: source(c.Config), State: report.State, Trace: report.Trace, Worker: report.WorkerID}
+		if local, isLocal := locals[c.Name]; isLocal {
+			s.Task, s.Slot = local.Task, d.monitor.Slot(local)
+		}
 		if history := d.monitor.History(c.Name); len(history) > 0 {
 			s.Rate = history[len(history)-1].Rate
 		}

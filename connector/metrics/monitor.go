@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,6 +28,8 @@ type Connector struct {
 	State string
 	// Task is nil unless there is one.
 	Task *connector.Status
+	// Properties, if set, gives the way to its slot while no task measures that.
+	Properties func() map[string]string
 }
 
 // Health tells a connector that has nothing to do from one that cannot do it.
@@ -34,18 +37,19 @@ type Health string
 
 // The kinds of health.
 const (
-	Active Health = "active"
-	Idle   Health = "idle"
-	Stuck  Health = "stuck"
-	Failed Health = "failed"
-	Halted Health = "halted" // paused, stopped or finished
+	Active  Health = "active"
+	Idle    Health = "idle"
+	Waiting Health = "waiting" // for another session of the database
+	Stuck   Health = "stuck"
+	Failed  Health = "failed"
+	Halted  Health = "halted" // paused, stopped or finished
 )
 
-// Point is one second of a connector's history.
+// Point is one second of a connector's history. What was not measured is nil.
 type Point struct {
-	Rate        float64 `json:"rate"`
-	Lag         float64 `json:"lag"`
-	RetainedWAL uint64  `json:"retained"`
+	Rate        float64  `json:"rate"`
+	Lag         *float64 `json:"lag"`
+	RetainedWAL *int64   `json:"retained"`
 }
 
 // Monitor samples connectors once a second. Its methods are safe for concurrent use.
@@ -60,6 +64,7 @@ type Monitor struct {
 type trail struct {
 	points []Point
 	last   connector.Status
+	halted *haltedSlot // nil while a task runs
 	// These say when it was last sampled, last published an event, and last advanced or had no need to.
 	sampled, published, progressed time.Time
 }
@@ -74,14 +79,14 @@ func (m *Monitor) Run(ctx context.Context) {
 	for {
 		select {
 		case now := <-ticker.C:
-			m.sample(now)
+			m.sample(ctx, now)
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-func (m *Monitor) sample(now time.Time) {
+func (m *Monitor) sample(ctx context.Context, now time.Time) {
 	connectors := m.connectors()
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -91,14 +96,18 @@ func (m *Monitor) sample(now time.Time) {
 		if t == nil {
 			t = &trail{sampled: now.Add(-time.Second), progressed: now}
 		}
-		trails[c.Name] = t
-		t.add(c.Task, now)
+		delete(m.trails, c.Name)
+		trails[c.Name], t.halted = t, watchHalted(ctx, c, t.halted)
+		t.add(c.Task, slotStatus(c, t.halted), now)
+	}
+	for _, gone := range m.trails {
+		gone.halted.close()
 	}
 	m.trails = trails
 }
 
-func (t *trail) add(task *connector.Status, now time.Time) {
-	status := connector.Status{Phase: connector.Stopped, RetainedWAL: t.last.RetainedWAL}
+func (t *trail) add(task *connector.Status, slot connector.SlotStatus, now time.Time) {
+	status := connector.Status{Phase: connector.Stopped}
 	if task != nil {
 		status = *task
 	}
@@ -109,12 +118,15 @@ func (t *trail) add(task *connector.Status, now time.Time) {
 	if events > 0 {
 		t.published = now
 	}
-	nothingToDo := status.Phase == connector.Stopped || status.Phase == connector.Streaming && status.LagBytes == 0
+	nothingToDo := status.Phase == connector.Stopped || status.Phase == connector.Streaming && slot.LagBytes != nil && *slot.LagBytes == 0
 	if nothingToDo || events > 0 || status.LSN != t.last.LSN || copiedRows(&status) != copiedRows(&t.last) {
 		t.progressed = now
 	}
-	t.points = append(t.points[max(0, len(t.points)+1-historyLength):],
-		Point{float64(events) / now.Sub(t.sampled).Seconds(), status.Lag.Seconds(), status.RetainedWAL})
+	point := Point{Rate: float64(events) / now.Sub(t.sampled).Seconds(), RetainedWAL: slot.RetainedWAL}
+	if slot.Lag != nil {
+		point.Lag = new(slot.Lag.Seconds())
+	}
+	t.points = append(t.points[max(0, len(t.points)+1-historyLength):], point)
 	t.last, t.sampled = status, now
 }
 
@@ -137,7 +149,7 @@ func (m *Monitor) History(name string) []Point {
 	return nil
 }
 
-// Health judges a connector, and says why if it is stuck.
+// Health judges a connector, and says why if it is waiting or stuck.
 func (m *Monitor) Health(c Connector) (health Health, reason string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -145,16 +157,22 @@ func (m *Monitor) Health(c Connector) (health Health, reason string) {
 	switch {
 	case c.State == "FAILED":
 		return Failed, ""
-	case c.Task == nil || c.Task.Phase == connector.Stopped:
+	case c.isHalted():
 		return Halted, ""
 	case c.Task.Phase == connector.Retrying:
-		return Stuck, "it is retrying; its status has the cause"
+		return Stuck, withWaits("it is retrying; its status has the cause", c.Task)
 	case t != nil && t.sampled.Sub(t.progressed) > stuckAfter:
-		return Stuck, fmt.Sprintf("it has made no progress for %s in the phase %s", t.sampled.Sub(t.progressed).Round(time.Second), c.Task.Phase)
+		return Stuck, withWaits(fmt.Sprintf("it has made no progress for %s in the phase %s", t.sampled.Sub(t.progressed).Round(time.Second), c.Task.Phase), c.Task)
+	case len(c.Task.Waiting) > 0:
+		return Waiting, strings.Join(c.Task.Waiting, "; ")
 	case t == nil || c.Task.Phase != connector.Streaming || t.sampled.Sub(t.published) < activeFor:
 		return Active, ""
 	}
 	return Idle, ""
+}
+
+func withWaits(reason string, task *connector.Status) string {
+	return strings.Join(append([]string{reason}, task.Waiting...), "; ")
 }
 
 // Ended reports whether a snapshot in this state will copy no more.

@@ -8,7 +8,7 @@ import (
 )
 
 func TestHealthTellsIdleFromStuck(t *testing.T) {
-	status := &connector.Status{Phase: connector.Streaming}
+	status := &connector.Status{Phase: connector.Streaming, SlotStatus: connector.SlotStatus{LagBytes: new(int64(0))}}
 	c := Connector{Name: "shop", State: "RUNNING", Task: status}
 	monitor, now := NewMonitor(func() []Connector { return []Connector{c} }), time.Now()
 	expect := func(seconds int, each func(), want Health) {
@@ -16,7 +16,7 @@ func TestHealthTellsIdleFromStuck(t *testing.T) {
 		for range seconds {
 			each()
 			now = now.Add(time.Second)
-			monitor.sample(now)
+			monitor.sample(t.Context(), now)
 		}
 		if got, _ := monitor.Health(c); got != want {
 			t.Errorf("got %s, want %s", got, want)
@@ -24,10 +24,11 @@ func TestHealthTellsIdleFromStuck(t *testing.T) {
 	}
 	expect(5, func() { status.Events += 7 }, Active)
 	expect(1000, func() {}, Idle)
-	expect(300, func() { status.LagBytes = 100; status.LSN++ }, Idle) // other tables are busy
-	expect(60, func() {}, Idle)
+	expect(300, func() { *status.LagBytes = 100; status.LSN++ }, Idle) // other tables are busy
+	expect(30, func() {}, Idle)
+	expect(30, func() { status.Waiting = []string{"pid 812"} }, Waiting)
 	expect(70, func() {}, Stuck)
-	expect(1, func() { status.Events = 3 }, Active) // a new task
+	expect(1, func() { status.Events, status.Waiting = 3, nil }, Active) // a new task
 
 	if history := monitor.History("shop"); len(history) != historyLength || history[historyLength-1].Rate != 3 {
 		t.Errorf("got %d points, ending in %+v", len(history), history[len(history)-1])

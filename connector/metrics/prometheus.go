@@ -18,6 +18,9 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 var (
 	state         = describe("connector_state", "1 for the connector's state in Kafka Connect's terms.", "state")
 	health        = describe("connector_health", "1 for the connector's health, and 0 for the other kinds.", "health")
+	lag           = describe("lag_seconds", "How far Kafka is behind PostgreSQL; 0 when the tables are quiet.")
+	lagBytes      = describe("lag_bytes", "WAL beyond the slot's confirmed position.")
+	retainedWAL   = describe("retained_wal_bytes", "WAL that PostgreSQL keeps for the slot.")
 	commitTime    = describe("commit_duration_seconds", "Time taken by Kafka commits.")
 	copied        = describe("snapshot_rows", "Rows of the table that its latest snapshot has copied.", "table")
 	estimated     = describe("snapshot_estimated_rows", "Rows that the table is thought to have.", "table")
@@ -35,12 +38,8 @@ var taskMetrics = []struct {
 		func(s *connector.Status) float64 { return float64(s.Bytes) }},
 	{describe("retries_total", "Times that the task has reconnected after an error."), prometheus.CounterValue,
 		func(s *connector.Status) float64 { return float64(s.Retries) }},
-	{describe("lag_seconds", "Time from the newest change's commit in PostgreSQL to its commit in Kafka; 0 when the tables are quiet."), prometheus.GaugeValue,
-		func(s *connector.Status) float64 { return s.Lag.Seconds() }},
-	{describe("lag_bytes", "WAL beyond the slot's confirmed position."), prometheus.GaugeValue,
-		func(s *connector.Status) float64 { return float64(s.LagBytes) }},
-	{describe("retained_wal_bytes", "WAL that PostgreSQL keeps for the slot."), prometheus.GaugeValue,
-		func(s *connector.Status) float64 { return float64(s.RetainedWAL) }},
+	{describe("dead_letters_total", "Records that errors.tolerance=all has skipped."), prometheus.CounterValue,
+		func(s *connector.Status) float64 { return float64(s.DeadLetters) }},
 	{describe("notices", "Notices in the connector's status, such as a table left out."), prometheus.GaugeValue,
 		func(s *connector.Status) float64 { return float64(len(s.Notices)) }},
 }
@@ -69,8 +68,16 @@ func (m collector) Collect(out chan<- prometheus.Metric) {
 		}
 		gauge(state, 1, strings.ToLower(c.State))
 		present, _ := m.Health(c)
-		for _, kind := range []Health{Active, Idle, Stuck, Failed, Halted} {
+		for _, kind := range []Health{Active, Idle, Waiting, Stuck, Failed, Halted} {
 			gauge(health, map[bool]float64{true: 1}[kind == present], string(kind))
+		}
+		slot := m.Slot(c)
+		if slot.Lag != nil {
+			gauge(lag, slot.Lag.Seconds())
+		}
+		if slot.LagBytes != nil {
+			gauge(lagBytes, float64(*slot.LagBytes))
+			gauge(retainedWAL, float64(*slot.RetainedWAL))
 		}
 		if c.Task == nil {
 			continue

@@ -18,7 +18,7 @@ func OfWorker(w *worker.Worker) (connectors []Connector) {
 		if stored.Foreign() || report.WorkerID != w.Self().WorkerID {
 			continue
 		}
-		c := Connector{Name: stored.Name, State: string(report.State)}
+		c := Connector{Name: stored.Name, State: string(report.State), Properties: func() map[string]string { return w.Resolved(stored.Name) }}
 		if task, ok := tasks[stored.Name].(plugin.Task); ok {
 			c.Task = new(task.Status())
 		}

@@ -74,15 +74,23 @@ func (Postgres) CheckOffset(offset json.RawMessage) error {
 	return err
 }
 
-// Notice says why the task is retrying, and what it has found in the database.
+// Notice says why the task is retrying, whom it waits for, what it has skipped, and what it has found in the database.
 func (t Task) Notice() string {
 	status := t.Status()
 	var lines []string
 	if status.Phase == connector.Retrying {
 		lines = append(lines, "Retrying: "+status.Error)
 	}
+	for _, wait := range status.Waiting {
+		lines = append(lines, "Waiting: "+wait)
+	}
+	if status.DeadLetters > 0 {
+		lines = append(lines, fmt.Sprintf("Dead letters since the task started: %d. errors.tolerance=all has skipped those records, and the log says why", status.DeadLetters))
+	}
 	for _, notice := range status.Notices {
-		lines = append(lines, notice.Message)
+		if !notice.Waiting {
+			lines = append(lines, notice.Message)
+		}
 	}
 	return strings.Join(lines, "\n")
 }

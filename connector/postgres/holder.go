@@ -60,7 +60,7 @@ func (s *Source) AwaitSlot(ctx context.Context, stored uint64) (slot *Slot, err 
 		case waited.Seconds() >= limit:
 			return true, fmt.Errorf("%s (slot.max.retries allows no more tries)", busy)
 		}
-		s.notices.post(slotWaitNotices, Notice{Message: busy})
+		s.notices.post(slotWaitNotices, Notice{Message: busy, Waiting: true})
 		return false, nil
 	})
 	return slot, err

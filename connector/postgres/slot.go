@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/walfeed/walfeed/connector/config"
+	"github.com/walfeed/walfeed/internal/panics"
 	"github.com/walfeed/walfeed/schema"
 )
 
@@ -153,14 +155,23 @@ func (s *Source) CreateSlot(ctx context.Context, repl *pgconn.PgConn, temporary 
 		_ = repl.Exec(ctx, statement).Close()
 	}
 
-	done := make(chan struct{})
+	done, pid := make(chan struct{}), repl.PID()
 	defer close(done)
-	go s.watchCreation(ctx, name, repl.PID(), done)
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	go func() {
+		if err := panics.Catch(func() error { s.watchCreation(ctx, name, pid, done); return nil }); err != nil {
+			fail(err)
+		}
+	}()
 	// When ctx ends, pgconn cancels the command, so that no slot appears after a stop.
 	sql := fmt.Sprintf("CREATE_REPLICATION_SLOT %s %s %s %s", schema.QuoteIdentifier(name), kind, s.plugin, options)
 	created, err := pglogrepl.ParseCreateReplicationSlot(repl.Exec(ctx, sql))
 	if err != nil {
 		awaitCancel(repl)
+		if fault, ok := errors.AsType[*panics.Error](context.Cause(ctx)); ok {
+			return NewSlot{}, fault
+		}
 		return NewSlot{}, s.explainCreation(name, err)
 	}
 	point, err := pglogrepl.ParseLSN(created.ConsistentPoint)
@@ -206,10 +217,10 @@ func (s *Source) watchCreation(ctx context.Context, name string, pid uint32, don
 		case err != nil:
 			return
 		case len(blockers) > 0:
-			s.notices.post(slotWaitNotices, noticeOf(schema.TableID{}, "creating slot %s waits for %s to end", name, strings.Join(blockers, ", ")))
+			s.notices.post(slotWaitNotices, Notice{Waiting: true, Message: fmt.Sprintf("creating slot %s waits for %s to end", name, strings.Join(blockers, ", "))})
 		case s.server.Standby:
-			s.notices.post(slotWaitNotices, noticeOf(schema.TableID{},
-				"creating slot %s waits for the primary to log its running transactions: `SELECT pg_log_standby_snapshot();` there hastens that", name))
+			s.notices.post(slotWaitNotices, Notice{Waiting: true, Message: fmt.Sprintf(
+				"creating slot %s waits for the primary to log its running transactions: `SELECT pg_log_standby_snapshot();` there hastens that", name)})
 		}
 	}
 }

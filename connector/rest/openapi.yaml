@@ -137,9 +137,11 @@ paths:
                   commits: {type: integer}
                   last_commit: {type: string, format: date-time}
                   lsn: {type: integer}
-                  lag_ns: {type: integer}
-                  lag_bytes: {type: integer}
-                  retained_wal_bytes: {type: integer}
+                  waiting: {type: array, items: {type: string}, description: "The work that stands still for other sessions, with their pids."}
+                  dead_letters: {type: integer, description: Records that errors.tolerance=all has skipped.}
+                  lag_ns: {type: integer, description: Absent while it cannot be measured.}
+                  lag_bytes: {type: integer, description: Absent while it cannot be measured.}
+                  retained_wal_bytes: {type: integer, description: Absent while it cannot be measured.}
         default: {$ref: "#/components/responses/Error"}
   /connectors/{name}/snapshots:
     parameters: [$ref: "#/components/parameters/name"]

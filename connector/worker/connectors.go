@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/walfeed/walfeed/connector/config"
+	"github.com/walfeed/walfeed/internal/panics"
 )
 
 const (
@@ -52,7 +53,12 @@ func (w *Worker) Validate(ctx context.Context, properties map[string]string) con
 // rivals refuses a new claim on what another connector has, in whatever state.
 func (w *Worker) rivals(name string, properties map[string]string) config.Problems {
 	claimOf := func(properties map[string]string) (key, what string) {
-		return w.plugin.Claim(w.settings.providers.resolve(properties).properties)
+		// A stored configuration that makes the plugin panic fails its own task, and must not block other connectors.
+		_ = panics.Catch(func() error {
+			key, what = w.plugin.Claim(w.settings.providers.resolve(properties).properties)
+			return nil
+		})
+		return key, what
 	}
 	key, what := claimOf(properties)
 	if what == "" {

@@ -13,6 +13,7 @@ import (
 	"github.com/walfeed/walfeed/connector/config"
 	"github.com/walfeed/walfeed/connector/config/security"
 	"github.com/walfeed/walfeed/connector/kafka"
+	"github.com/walfeed/walfeed/internal/panics"
 )
 
 const overridePrefix = "producer.override."
@@ -77,7 +78,12 @@ func (s *Settings) Prepare(name string, properties map[string]string) *Prepared 
 func (p *Prepared) Validate(ctx context.Context, plugin Plugin) config.Problems {
 	problems := slices.Clone(p.Problems)
 	if !p.unresolved {
-		problems = append(problems, plugin.Validate(ctx, p.Job.Properties)...)
+		if err := panics.Catch(func() error {
+			problems = append(problems, plugin.Validate(ctx, p.Job.Properties)...)
+			return nil
+		}); err != nil {
+			problems = append(problems, config.Problem{Message: err.Error()})
+		}
 	}
 	for i := range problems {
 		problems[i].Message = p.redactor.redact(problems[i].Message)

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/walfeed/walfeed/internal/panics"
 )
 
 const (
@@ -56,13 +58,16 @@ func (w *Worker) startRunner(connector Connector, previous *runner) *runner {
 		}
 		close(r.begun)
 		if connector.Target == Running && ctx.Err() == nil {
-			w.runTask(ctx, r, connector)
+			if err := panics.Catch(func() error { return w.runTask(ctx, r, connector) }); err != nil {
+				r.update(func() { r.failure = err.Error() })
+				w.logger.Error("connector failed", "connector", connector.Name, "error", err.Error())
+			}
 		}
 	}()
 	return r
 }
 
-func (w *Worker) runTask(ctx context.Context, r *runner, connector Connector) {
+func (w *Worker) runTask(ctx context.Context, r *runner, connector Connector) error {
 	prepared := w.settings.Prepare(connector.Name, connector.Config)
 	prepared.Job.Confirm = func(ctx context.Context) error { return w.confirmOwner(ctx, connector.Name) }
 	prepared.Job.GoesOn = func() bool { return w.goesOn(connector.Name) }
@@ -85,10 +90,9 @@ func (w *Worker) runTask(ctx context.Context, r *runner, connector Connector) {
 		err = task.Run(ctx)
 	}
 	if err != nil {
-		trace := prepared.redactor.redact(err.Error())
-		r.update(func() { r.failure = trace })
-		w.logger.Error("connector failed", "connector", connector.Name, "error", trace)
+		return prepared.Redact(err)
 	}
+	return nil
 }
 
 // goesOn reports whether a connector is still meant to run, and this worker too.

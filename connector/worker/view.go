@@ -29,6 +29,12 @@ func (w *Worker) Connector(name string) (Connector, error) {
 	return connector, nil
 }
 
+// Resolved returns a connector's present properties with their placeholders filled in. It is empty for an unknown name.
+func (w *Worker) Resolved(name string) map[string]string {
+	connector, _ := w.configs.get(name)
+	return w.settings.providers.resolve(connector.Config).properties
+}
+
 // Status returns a connector's state, wherever it runs.
 func (w *Worker) Status(connector Connector) Status {
 	if connector.Foreign() {

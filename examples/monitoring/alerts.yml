@@ -14,6 +14,21 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: Connector {{ $labels.connector }} has work and makes no progress
+      - alert: WalfeedConnectorWaiting
+        expr: walfeed_connector_health{health="waiting"} == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Connector {{ $labels.connector }} waits for another session of the database
+          description: "`walfeed connectors status {{ $labels.connector }}` names its pid."
+      - alert: WalfeedDeadLetters
+        # The second part catches a task that skipped records before it was first scraped.
+        expr: >-
+          increase(walfeed_dead_letters_total[15m]) > 0
+          or (walfeed_dead_letters_total > 0 unless walfeed_dead_letters_total offset 15m)
+        labels: { severity: warning }
+        annotations:
+          summary: Connector {{ $labels.connector }} has skipped records, so its topics lack them
       - alert: WalfeedLagHigh
         expr: walfeed_lag_seconds > 60
         for: 10m

@@ -46,8 +46,10 @@ func TestDashboard(t *testing.T) {
 	b.click("#restart")
 	b.await("#state", "failed")
 	b.await(".banner", "publication")
-	b.await(".plot.warn", "not measured")
 	b.screenshot("failed")
+	db.AwaitIdle(t, "shop_"+db.Name)
+	db.Exec(t, "SELECT pg_drop_replication_slot($1)", "shop_"+db.Name)
+	b.await(".plot.warn", "not measured")
 
 	for _, url := range b.fetched {
 		if !strings.HasPrefix(url, worker.URL+"/") {

@@ -37,6 +37,7 @@ func TestMetricsAndReadiness(t *testing.T) {
 	worker.Create(t, "items", db.Config())
 	awaitReply(t, worker.REST, "/metrics", 200, `walfeed_snapshot_rows{connector="items",table="public.items"} 1`)
 	db.Exec(t, "INSERT INTO items (id) SELECT generate_series(2, 10)")
+	awaitReply(t, worker.REST, "/metrics", 200, "walfeed_retained_wal_bytes{")
 	scraped := awaitReply(t, worker.REST, "/metrics", 200, `walfeed_events_total{connector="items"} 10`)
 
 	lint := promtool(t, "check", "metrics")

@@ -4,11 +4,13 @@ import { eventsCard } from "./events.js";
 import { plot } from "./plot.js";
 import { tablePicker } from "./tables.js";
 
-const tones = { streaming: "good", running: "good", snapshot: "info", starting: "info", retrying: "warn", failed: "bad" };
+const tones = { streaming: "good", running: "good", snapshot: "info", starting: "info", waiting: "warn", retrying: "warn", failed: "bad" };
 
 // stateOf prefers the task's phase, which only the worker that runs it knows.
 export function stateOf(connector) {
-  const label = connector.state === "RUNNING" && connector.task ? connector.task.phase : connector.state.toLowerCase();
+  const { state, task } = connector;
+  const phase = task?.waiting && task.phase !== "retrying" ? "waiting" : task?.phase;
+  const label = state === "RUNNING" && task ? phase : state.toLowerCase();
   return { label, tone: tones[label] ?? "idle" };
 }
 
@@ -16,7 +18,7 @@ function banners(connector) {
   const { state, trace, task, worker } = connector;
   return [
     state === "FAILED" && banner("bad", "This connector has stopped. Fix the cause, then restart it.", trace),
-    state !== "FAILED" && trace && banner("warn", task?.phase === "retrying" ? "Trying again" : "Needs attention", trace),
+    state !== "FAILED" && trace && banner("warn", { retrying: "Trying again", waiting: "Waiting for another session" }[stateOf(connector).label] ?? "Needs attention", trace),
     state === "RUNNING" && !task && banner("info", `Runs on ${worker}`, "That worker's dashboard has its plots and its progress."),
   ];
 }
@@ -55,7 +57,7 @@ export function connectorPage(name, signal, changed) {
   const [pill, place, notes, refusal, snapshots] = [h("span", { id: "state" }), h("span.faint"), h("div.banners"), h("div.banners"), h("div.banners", { id: "snapshots" })];
   const plots = [plot("Events per second", "accent", count), plot("Lag", "info", duration), plot("Retained WAL", "warn", bytes)];
   const plotRow = h("div.plots", { hidden: true }, plots.map(({ element }) => element));
-  let task = null;
+  let task = null, slot = {};
 
   async function act(method, path, body) {
     try {
@@ -79,10 +81,8 @@ export function connectorPage(name, signal, changed) {
     plotRow.hidden = !history?.length;
     if (plotRow.hidden) return;
     plots[0].update(history.map((point) => point.rate), task && `${count(task.events)} in all, ${bytes(task.bytes)}`);
-    // A slot goes on keeping WAL while no task looks at it.
-    const watching = task?.phase === "streaming" || task?.phase === "snapshot";
-    plots[1].update(history.map((point) => point.lag), task && `${bytes(task.lag_bytes)} of WAL`, watching);
-    plots[2].update(history.map((point) => point.retained), "", watching);
+    plots[1].update(history.map((point) => point.lag), "lag_bytes" in slot && `${bytes(slot.lag_bytes)} of WAL`);
+    plots[2].update(history.map((point) => point.retained), "");
   });
 
   return {
@@ -91,7 +91,7 @@ export function connectorPage(name, signal, changed) {
     update(connector) {
       const { label, tone } = stateOf(connector);
       const halted = ["PAUSED", "STOPPED"].includes(connector.state);
-      task = connector.task;
+      ({ task, slot } = connector);
       fill(pill, h(`span.pill.${tone}`, {}, label));
       fill(place, connector.source);
       fill(notes, banners(connector));

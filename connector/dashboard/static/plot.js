@@ -13,11 +13,11 @@ export function plot(title, tone, format) {
   const canvas = svg("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none", role: "img", "aria-label": `History of ${title}` });
   canvas.append(area, stroke);
   const [figure, aside, span, peak] = [h("span.figure"), h("small"), h("small"), h("small")];
-  let values = [], note = "", pointer = null, measured = true;
+  let values = [], note = "", pointer = null;
 
   function label() {
     const index = Math.round((pointer ?? 1) * (values.length - 1));
-    fill(figure, measured || pointer !== null ? format(values[index] ?? 0) : "–");
+    fill(figure, values[index] === null ? "–" : format(values[index] ?? 0));
     fill(aside, pointer === null ? note : `${values.length - 1 - index} s ago`);
   }
   canvas.onpointermove = (event) => { pointer = Math.min(1, Math.max(0, event.offsetX / canvas.clientWidth)); label(); };
@@ -25,13 +25,15 @@ export function plot(title, tone, format) {
 
   return {
     element: h(`section.card.plot.${tone}`, {}, h("h2", {}, title), h("div.bar", {}, figure, aside), canvas, h("div.bar", {}, span, peak)),
-    // update takes one value for each second, and whether the last is a present figure.
-    update(newValues, newNote, isMeasured = true) {
-      [values, note, measured] = [newValues, isMeasured ? newNote : "not measured now", isMeasured];
+    // update takes one value for each second, which is null if it was not measured.
+    update(newValues, newNote) {
+      [values, note] = [newValues, newValues.at(-1) === null ? "not measured now" : newNote];
       const top = Math.max(0, ...values);
-      const line = values.length < 2 ? "" : "M" + values.map((value, i) => `${i / (values.length - 1)},${1 - value / (top * 1.1 || 1)}`).join("L");
-      stroke.setAttribute("d", line);
-      area.setAttribute("d", line && line + "V1H0Z");
+      const runs = [[]];
+      values.forEach((value, i) => value === null ? runs.push([]) : runs.at(-1).push([i / (values.length - 1), 1 - value / (top * 1.1 || 1)]));
+      const drawn = runs.filter((run) => run.length > 1);
+      stroke.setAttribute("d", drawn.map((run) => `M${run.join("L")}`).join(""));
+      area.setAttribute("d", drawn.map((run) => `M${run.join("L")}V1H${run[0][0]}Z`).join(""));
       fill(span, `last ${values.length < 120 ? `${values.length} s` : duration(values.length)}`);
       fill(peak, `peak ${format(top)}`);
       label();
