@@ -199,7 +199,7 @@ func (s *session) loadOffset(ctx context.Context) error {
 		return fmt.Errorf("key %s in topic %s: %w", s.offsetKey(), job.OffsetsTopic, err)
 	}
 	s.offset, s.resumed = *offset, true
-	s.task.status.update(func(status *Status) { status.LSN = offset.Position.LSN })
+	s.task.status.resumed(&offset.Position)
 	return nil
 }
 

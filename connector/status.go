@@ -7,6 +7,7 @@ import (
 
 	"github.com/walfeed/walfeed/connector/kafka"
 	"github.com/walfeed/walfeed/connector/postgres"
+	"github.com/walfeed/walfeed/offsets"
 )
 
 // kafkaPatience is how long Kafka may take before the status says so.
@@ -57,6 +58,8 @@ type statusBoard struct {
 	status Status
 	// commitLag is the time from the newest published change's commit in PostgreSQL to the last commit in Kafka.
 	commitLag time.Duration
+	// storedTxID is the last transaction of the stored position.
+	storedTxID uint32
 	// storeInterval is how long the stored position may trail while only other tables change.
 	storeInterval time.Duration
 	// The running session's; nil between sessions.
@@ -138,15 +141,20 @@ func (b *statusBoard) retrying(cause string) {
 	})
 }
 
+func (b *statusBoard) resumed(position *offsets.Position) {
+	b.update(func(status *Status) { status.LSN, b.storedTxID = position.LSN, position.TxID })
+}
+
 func (b *statusBoard) committed(commit *kafka.Commit) {
 	b.update(func(status *Status) {
 		position := &commit.Offset.Position
-		streamed := position.LSN > status.LSN && position.TxID != 0 || position.Split.TxID != 0
+		// A heartbeat is a record too, and its position still names the last transaction, however old.
+		streamed := position.TxID != b.storedTxID && position.TxID != 0 || position.Split.TxID != 0
 		status.LastCommit, b.commitLag = time.Now(), 0
 		if commit.Records > 0 && streamed && status.Phase == Streaming {
 			b.commitLag = max(0, status.LastCommit.Sub(time.UnixMicro(position.Micros)))
 		}
-		status.LSN = position.LSN
+		status.LSN, b.storedTxID = position.LSN, position.TxID
 		status.Events += uint64(commit.Records)
 		status.Bytes += uint64(commit.Bytes)
 		status.Commits++
