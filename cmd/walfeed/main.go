@@ -10,9 +10,11 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
 	"github.com/walfeed/walfeed/connector/config"
+	"github.com/walfeed/walfeed/connector/worker"
 )
 
 // version is set by the linker.
@@ -32,6 +34,9 @@ func main() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
+	// Near the cgroup's limit, the collector then works harder before the kernel kills the process.
+	// Where the limit cannot be read, as on macOS, there is none to respect.
+	_, _ = memlimit.Set()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
@@ -76,7 +81,7 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	if err == nil {
 		return 0
 	}
-	root.PrintErrln("walfeed:", err)
+	root.PrintErrln("walfeed:", worker.HideSalts(err.Error()))
 	if !accepted {
 		root.PrintErrf("See '%s --help'.\n", command.CommandPath())
 	}
