@@ -46,7 +46,7 @@ func writeError(w http.ResponseWriter, err error) {
 	case errors.Is(err, context.DeadlineExceeded):
 		reply.Message = "Request timed out: " + reply.Message
 	}
-	_ = Reply(w, reply.Code, reply)
+	_ = Reply(w, reply.Code, statusError{reply.Code, worker.HideSalts(reply.Message)})
 }
 
 // Reply sends a value as JSON.

@@ -128,7 +128,7 @@ func (s *Server) validate(w http.ResponseWriter, r *http.Request) error {
 	s.worker.Refresh(r.Context())
 	problems := s.worker.Validate(r.Context(), properties)
 	for _, key := range nulls {
-		problems = append(problems, config.Problem{Key: key, Message: nullValue})
+		problems = append(problems, config.Problem{Key: worker.HideSalts(key), Message: nullValue})
 	}
 	return Reply(w, http.StatusOK, newValidation(class, properties, problems))
 }

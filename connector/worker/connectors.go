@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -43,9 +44,16 @@ func (w *Worker) Validate(ctx context.Context, properties map[string]string) con
 	if err != nil {
 		return config.Problems{{Key: "name", Message: err.Error()}}
 	}
-	problems := prepared.Validate(ctx, w.plugin)
+	problems := withoutSalts(prepared.Validate(ctx, w.plugin))
 	if name := properties["name"]; name != "" {
 		problems = append(problems, w.rivals(name, properties)...)
+	}
+	return problems
+}
+
+func withoutSalts(problems config.Problems) config.Problems {
+	for i := range problems {
+		problems[i].Key = hideSaltOfKey(problems[i].Key)
 	}
 	return problems
 }
@@ -118,7 +126,7 @@ func (w *Worker) Put(ctx context.Context, change Change) (connector Connector, c
 			return connector, created, err
 		}
 		if problems := w.settings.Prepare(change.Name, connector.Config).Validate(ctx, w.plugin); len(problems) > 0 {
-			return connector, false, invalidConfig(problems)
+			return connector, false, invalidConfig(withoutSalts(problems))
 		}
 		validated = connector.Config
 	}
@@ -135,14 +143,7 @@ func (c Change) apply(stored Connector, exists bool) (Connector, error) {
 	}
 	wanted := merged(c.Config)
 	if c.Patch {
-		base := stored.Config
-		if !c.Trusted {
-			base = Masked(base)
-		}
-		wanted = merged(base, c.Config)
-		for _, key := range c.Remove {
-			delete(wanted, key)
-		}
+		wanted = c.patch(stored.Config)
 	}
 	wanted["name"] = c.Name
 	var err error
@@ -150,6 +151,30 @@ func (c Change) apply(stored Connector, exists bool) (Connector, error) {
 		return stored, err
 	}
 	return stored, CheckClass(stored.Config)
+}
+
+func (c Change) patch(stored map[string]string) map[string]string {
+	base := merged(stored)
+	if !c.Trusted {
+		base = Masked(stored)
+	}
+	// A patch may name a hash rule with its salt or with the mask.
+	for key, shown := range maskedKeys(stored) {
+		if c.names(key) || c.names(shown) {
+			delete(base, key)
+			delete(base, shown)
+		}
+	}
+	wanted := merged(base, c.Config)
+	for _, key := range c.Remove {
+		delete(wanted, key)
+	}
+	return wanted
+}
+
+func (c Change) names(key string) bool {
+	_, sets := c.Config[key]
+	return sets || slices.Contains(c.Remove, key)
 }
 
 // CheckClass refuses a configuration for any class but the one that walfeed runs.

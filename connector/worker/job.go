@@ -24,6 +24,7 @@ type Prepared struct {
 	Problems, Warnings config.Problems
 
 	redactor   redactor
+	hideSalts  func(string) string // nil if there are none
 	unresolved bool
 }
 
@@ -38,7 +39,7 @@ func (s *Settings) Prepare(name string, properties map[string]string) *Prepared 
 	p := &Prepared{
 		Job:      Job{Name: name, Properties: resolved.properties},
 		Problems: resolved.problems, Warnings: resolved.warnings,
-		redactor: resolved.redactor, unresolved: len(resolved.problems) > 0,
+		redactor: resolved.redactor, hideSalts: saltHider(properties), unresolved: len(resolved.problems) > 0,
 	}
 	// The plugin gets the keys as they were written, and reports any fault in translating them.
 	canonical, _ := config.Canonical(p.Job.Properties)
@@ -74,7 +75,7 @@ func (s *Settings) Prepare(name string, properties map[string]string) *Prepared 
 }
 
 // Validate returns every problem with the configuration, including those that
-// the plugin finds at the source. No message holds a provider's value.
+// the plugin finds at the source. No message holds a provider's value or a salt.
 func (p *Prepared) Validate(ctx context.Context, plugin Plugin) config.Problems {
 	problems := slices.Clone(p.Problems)
 	if !p.unresolved {
@@ -86,17 +87,24 @@ func (p *Prepared) Validate(ctx context.Context, plugin Plugin) config.Problems 
 		}
 	}
 	for i := range problems {
-		problems[i].Message = p.redactor.redact(problems[i].Message)
+		problems[i].Message = p.redact(problems[i].Message)
 	}
 	return problems
 }
 
-// Redact returns err, or else its text without any provider's value.
+// Redact returns err, or else its text without any provider's value or salt.
 func (p *Prepared) Redact(err error) error {
-	if redacted := p.redactor.redact(err.Error()); redacted != err.Error() {
+	if redacted := p.redact(err.Error()); redacted != err.Error() {
 		return errors.New(redacted)
 	}
 	return err
+}
+
+func (p *Prepared) redact(message string) string {
+	if p.hideSalts != nil {
+		message = p.hideSalts(message)
+	}
+	return p.redactor.redact(message)
 }
 
 // mergeConverters follows Kafka Connect: a connector takes a converter whole,

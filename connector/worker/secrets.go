@@ -20,46 +20,26 @@ var urlPassword = regexp.MustCompile(`(://[^/:@\s]*:)[^/\s]+@`)
 // parameterPassword finds one among the parameters of a URL or a connection string.
 var parameterPassword = regexp.MustCompile(`(?i)([?&;]\s*\w*(?:password|pwd|secret|token)=)[^&;]+`)
 
-// Masked returns the properties without their secrets. A value that is only a
-// placeholder is no secret.
+// Masked returns the properties without their secrets, which a hash rule has in
+// its key. A value that is only a placeholder is no secret.
 func Masked(properties map[string]string) map[string]string {
-	masked := make(map[string]string, len(properties))
+	masked, shown := make(map[string]string, len(properties)), maskedKeys(properties)
 	for key, value := range properties {
-		masked[key] = maskedValue(key, value)
+		masked[cmp.Or(shown[key], key)] = maskedValue(key, value)
 	}
 	return masked
 }
 
+// isWholeSecret reports whether all of a key's value is a secret.
+func isWholeSecret(key string) bool {
+	return config.IsSecret(hideSaltOfKey(key)) && !strings.HasSuffix(key, ".url") || strings.HasSuffix(strings.ToLower(key), "salt") && !saltedKey.MatchString(key)
+}
+
 func maskedValue(key, value string) string {
-	if config.IsSecret(key) && !strings.HasSuffix(key, ".url") && placeholder.FindString(value) != value {
+	if isWholeSecret(key) && placeholder.FindString(value) != value {
 		return Mask
 	}
 	return parameterPassword.ReplaceAllString(urlPassword.ReplaceAllString(value, "${1}"+Mask+"@"), "${1}"+Mask)
-}
-
-// destinationKey matches the keys that decide who is sent a secret.
-var destinationKey = regexp.MustCompile(`(?i)(^|[._-])(host|hostname|hostaddr|port|url|uri|endpoint|servers|proxy|ssl|sslmode|sslrootcert|protocol|mechanism)$|^(driver|jdbc)\.`)
-
-// unmask fills the masks in wanted from stored. It refuses to carry a secret
-// over to another destination, which would hand it to whoever made the change.
-func unmask(wanted, stored map[string]string) (map[string]string, error) {
-	filled := maps.Clone(wanted)
-	var kept []string
-	for _, key := range slices.Sorted(maps.Keys(wanted)) {
-		value := wanted[key]
-		switch old := stored[key]; {
-		case value != old && value == maskedValue(key, old) && value != "":
-			filled[key], kept = old, append(kept, key)
-		case value != old && (value == Mask || strings.Contains(value, ":"+Mask+"@") || strings.Contains(value, "="+Mask)):
-			return nil, refuse(ErrInvalid, "%s is masked, and there is no stored value to keep: send the secret itself", key)
-		}
-	}
-	for _, key := range slices.Sorted(maps.Keys(merged(filled, stored))) {
-		if len(kept) > 0 && filled[key] != stored[key] && destinationKey.MatchString(strings.TrimSpace(key)) {
-			return nil, refuse(ErrInvalid, "%s has changed, so stored secrets are not carried over: send %s again", key, strings.Join(kept, " and "))
-		}
-	}
-	return filled, nil
 }
 
 // A redactor maps what config providers returned to the placeholders that

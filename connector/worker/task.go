@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -33,7 +34,7 @@ func RunAlone(ctx context.Context, settings *Settings, plugin Plugin, name strin
 	}
 	client.Close()
 	if err := task.Run(ctx); err != nil {
-		return errors.New(prepared.redactor.redact(err.Error()))
+		return errors.New(prepared.redact(err.Error()))
 	}
 	return nil
 }
@@ -65,7 +66,10 @@ func (s *Settings) newTask(ctx context.Context, p *Prepared, plugin Plugin, clie
 	}
 	job := p.Job
 	job.Logger = loggers.Logger(ConnectorLogger).With("connector", job.Name)
-	job.Redact = p.redactor.redact
+	if p.hideSalts != nil {
+		job.Logger = slog.New(hidingHandler{job.Logger.Handler(), p.hideSalts})
+	}
+	job.Redact = p.redact
 	job.Client = append(slices.Clip(job.Client), loggers.kafkaOption())
 	for _, warning := range p.Warnings {
 		job.Logger.Warn(warning.String())

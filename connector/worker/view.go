@@ -50,6 +50,10 @@ func (w *Worker) Status(connector Connector) Status {
 	}
 	// What a worker wrote before it died or lost the connector is no longer true.
 	if stored := w.statuses.get(connector.Name); owned && stored.Connector.WorkerID == owner.WorkerID {
+		// A worker of an earlier release, or Kafka Connect, may have written it.
+		if hide := saltHider(connector.Config); hide != nil {
+			stored.Connector.Trace, stored.Task.Trace = hide(stored.Connector.Trace), hide(stored.Task.Trace)
+		}
 		return stored
 	}
 	if !owned {
