@@ -30,8 +30,8 @@ func TestSaltStaysWithAnOpenWorker(t *testing.T) {
 		t.Errorf("after the masked configuration was put back, the hash is %v, want %s", got, want)
 	}
 
-	// The rule now matches nothing, which the task tells of.
-	db.Exec(t, "ALTER TABLE items DROP note")
+	// The rule no longer hides the column, which the task tells of.
+	db.Exec(t, "ALTER TABLE items RENAME note TO remark")
 	expect(t, w.REST, "POST", path+"/tasks/0/restart", nil, 204)
 	rig.Eventually(t, "a trace", func() bool { tasks := w.Status(t, "shop").Tasks; return len(tasks) > 0 && tasks[0].Trace != "" })
 	for _, view := range []string{
