@@ -9,6 +9,7 @@ import (
 
 	"github.com/walfeed/walfeed/connector/config"
 	"github.com/walfeed/walfeed/connector/kafka"
+	"github.com/walfeed/walfeed/connector/postgres"
 	"github.com/walfeed/walfeed/connector/wal"
 	"github.com/walfeed/walfeed/connector/wal/pgoutput"
 	"github.com/walfeed/walfeed/envelope"
@@ -22,11 +23,12 @@ const flushAfter = 50 * time.Millisecond
 // follower publishes the replication stream. Between calls of follow the stream
 // stands still, and its connection is kept alive.
 type follower struct {
-	session *session
-	lane    *lane
-	stream  *wal.Stream
-	tables  streamTables
-	held    heldSteps
+	session  *session
+	lane     *lane
+	stream   *wal.Stream
+	tables   streamTables
+	held     heldSteps
+	rereader *postgres.Rereader
 
 	// gate, if set, may withhold changes.
 	gate gate
@@ -90,7 +92,8 @@ func (s *session) startStream(ctx context.Context, replication *pgconn.PgConn) (
 	context.AfterFunc(ctx, stream.Abort)
 	context.AfterFunc(s.stopping, stream.Wake)
 
-	f = &follower{session: s, lane: s.newLane(ctx), stream: stream, position: s.offset.Position}
+	f = &follower{session: s, lane: s.newLane(ctx), stream: stream, position: s.offset.Position, rereader: s.source.NewRereader()}
+	s.spawn(func() error { return f.rereader.Run(ctx) })
 	if f.position.TxID != 0 {
 		f.source.PreviousCommit = f.position.LSN
 	}
@@ -196,10 +199,15 @@ func (f *follower) finish(ctx context.Context, stopping bool) error {
 	if err := f.settle(ctx); err != nil {
 		return err
 	}
-	if !stopping {
-		f.checkpoint(kafka.CommitSoon)
-		return f.lane.flush()
+	if stopping {
+		return f.stop()
 	}
+	f.checkpoint(kafka.CommitSoon)
+	return f.lane.flush()
+}
+
+// stop commits what has been published, and returns errStopped.
+func (f *follower) stop() error {
 	if err := f.lane.commit(&f.session.offset); err != nil {
 		return err
 	}

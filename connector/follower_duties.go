@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/walfeed/walfeed/connector/kafka"
+	"github.com/walfeed/walfeed/envelope"
 	"github.com/walfeed/walfeed/offsets"
 )
 
@@ -48,23 +49,42 @@ func (f *follower) attend(ctx context.Context, stopping bool) (time.Time, error)
 
 // attendInside splits a transaction that would outlast Kafka's timeout, or a stop.
 func (f *follower) attendInside(ctx context.Context, stopping bool) (time.Time, error) {
-	d := &f.duties
-	abandon := f.due(&d.abandon, stopping, stopGrace/2)
-	if !f.due(&d.split, true, f.session.writer.TransactionTimeout()/4) && !abandon {
-		return earliest(d.split, d.abandon), nil
+	split, abandon := f.splitDue(stopping)
+	if !split {
+		return earliest(f.duties.split, f.duties.abandon), nil
 	}
 	if err := f.settle(ctx); err != nil {
 		return time.Time{}, err
 	}
+	return f.now, f.split(&f.source, f.changes, abandon)
+}
+
+// splitDue reports whether to commit inside the transaction that is being published, and whether to stop there.
+func (f *follower) splitDue(stopping bool) (split, abandon bool) {
+	if abandon = f.due(&f.duties.abandon, stopping, stopGrace/2); abandon {
+		f.duties.abandon = f.now // it stays due while held steps are published
+	}
+	return f.due(&f.duties.split, true, f.session.writer.TransactionTimeout()/4) || abandon, abandon
+}
+
+// split commits a transaction whose first changes have been published.
+func (f *follower) split(source *envelope.Source, changes uint64, abandon bool) error {
 	if f.replay == (offsets.Split{}) {
-		f.session.offset.Position.Split = offsets.Split{TxID: uint32(f.source.TxID), Changes: f.changes}
-		f.session.offset.Position.Micros = f.source.Micros
+		f.session.offset.Position.Split = offsets.Split{TxID: uint32(source.TxID), Changes: changes}
+		f.session.offset.Position.Micros = source.Micros
 	}
 	if abandon {
-		return time.Time{}, f.finish(ctx, true)
+		return f.stop()
 	}
 	f.checkpoint(kafka.CommitNow)
-	return f.now, f.lane.flush()
+	return f.lane.flush()
+}
+
+// readClock is for long stretches of work without a read from the network. It reports whether the task is told to stop.
+func (f *follower) readClock() (stopping bool) {
+	f.now = time.Now()
+	f.lane.builder.SetClock(f.now)
+	return f.session.stopping.Err() != nil
 }
 
 func (f *follower) attendBetween(ctx context.Context) (time.Time, error) {

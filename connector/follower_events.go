@@ -54,7 +54,7 @@ func (f *follower) newStep(kind wal.Kind, event *wal.Event) *step {
 }
 
 func (f *follower) receiveBegin(ctx context.Context, event *wal.Event) error {
-	f.inTransaction, f.changes, f.duties.split = true, 0, time.Time{}
+	f.inTransaction, f.changes = true, 0
 	f.source = envelope.Source{TxID: uint64(event.TxID), Micros: event.Micros, PreviousCommit: f.source.PreviousCommit}
 	if f.position.Split.TxID == event.TxID {
 		f.replay = f.position.Split
@@ -190,6 +190,7 @@ func (f *follower) apply(step *step) error {
 		if err := f.lane.builder.Commit(&step.change.Source); err != nil {
 			return err
 		}
+		f.duties.split = time.Time{}
 		f.reach(&step.position)
 	case wal.Keepalive:
 		f.session.offset.Position = step.position

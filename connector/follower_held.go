@@ -22,6 +22,8 @@ type step struct {
 	change   envelope.Change
 	number   uint64           // of the change within its transaction, from 1
 	position offsets.Position // after a Commit or a Keepalive
+
+	wasReread bool // the table has been asked for the values that the change lacks
 }
 
 // gate decides which changes are published while tables are being copied.
@@ -40,8 +42,6 @@ type heldSteps struct {
 	data  []schema.Datum
 	arena schema.Arena
 	bytes int
-
-	rereadSize int // how many rows to re-read in one query
 }
 
 // take publishes a step now if it can, else holds it.
@@ -52,15 +52,24 @@ func (f *follower) take(ctx context.Context, step *step) error {
 	}
 	held.steps = append(held.steps, *step)
 	change := &held.steps[len(held.steps)-1].change
-	change.Before, change.After = held.keep(change.Before), held.keep(change.After)
-	if len(held.steps) < maxHeldSteps && held.bytes < maxHeldBytes {
-		return nil
+	held.bytes += rowBytes(change.Before) + rowBytes(change.After)
+	if len(held.steps) >= maxHeldSteps || held.bytes >= maxHeldBytes {
+		// The last step is published before the next read, so its rows, which may be huge, need no copy.
+		return f.settle(ctx)
 	}
-	return f.settle(ctx)
+	change.Before, change.After = held.keep(change.Before), held.keep(change.After)
+	return nil
 }
 
 func (f *follower) mustAsk(step *step) bool {
-	return step.table != nil && (step.kind == wal.Update && step.lacksValues() || f.gate != nil && f.gate.concerns(step.table.Table))
+	return step.table != nil && (step.lacksValues() || f.gate != nil && f.gate.concerns(step.table.Table))
+}
+
+func rowBytes(row schema.Row) (bytes int) {
+	for i := range row {
+		bytes += datumBytes + len(row[i].Text)
+	}
+	return bytes
 }
 
 // keep copies a row out of the network's buffer.
@@ -72,7 +81,6 @@ func (h *heldSteps) keep(row schema.Row) schema.Row {
 	for _, datum := range row {
 		datum.Text = h.arena.Keep(append(h.arena.Buffer(), datum.Text...))
 		h.data = append(h.data, datum)
-		h.bytes += datumBytes + len(datum.Text)
 	}
 	return h.data[start:len(h.data):len(h.data)]
 }
@@ -88,22 +96,41 @@ func (f *follower) settle(ctx context.Context) error {
 			return err
 		}
 	}
-	for rest := held.steps; len(rest) > 0; {
-		ready, err := f.reread(ctx, rest)
-		if err != nil {
-			return err
-		}
-		for i := range rest[:ready] {
-			if err := f.apply(&rest[i]); err != nil {
-				return err
-			}
-			clear(rest[i].change.After) // a re-read value may be large
-		}
-		rest = rest[ready:]
+	if err := f.applyHeld(ctx); err != nil {
+		return err
 	}
 	clear(held.steps)
 	clear(held.data)
 	held.steps, held.data, held.bytes = held.steps[:0], held.data[:0], 0
 	held.arena.Reset()
+	return nil
+}
+
+// applyHeld re-reads values as their turn comes. Those can make a few held steps
+// take longer than Kafka lets a transaction last, so it splits one here too.
+func (f *follower) applyHeld(ctx context.Context) error {
+	steps, unpublished := f.held.steps, 0
+	for i := range steps {
+		step := &steps[i]
+		if step.awaitsReread() {
+			bytes, err := f.reread(ctx, steps[i:], rereadBytes-unpublished)
+			if err != nil {
+				return err
+			}
+			unpublished += bytes
+		}
+		if step.wasReread {
+			if split, abandon := f.splitDue(f.readClock()); split {
+				if err := f.split(&step.change.Source, step.number-1, abandon); err != nil {
+					return err
+				}
+			}
+		}
+		unpublished -= step.rereadSize()
+		if err := f.apply(step); err != nil {
+			return err
+		}
+		clear(step.change.After) // a re-read value may be large
+	}
 	return nil
 }

@@ -2,17 +2,19 @@ package connector
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/walfeed/walfeed/connector/postgres"
 	"github.com/walfeed/walfeed/connector/wal"
 	"github.com/walfeed/walfeed/schema"
 )
 
 const (
-	// rereadBytes is the size that one query's answer aims for.
+	// rereadBytes bounds the values that are re-read and not yet published, but for one row of each table.
 	rereadBytes = 4 << 20
-	// maxRereadRows bounds the overshoot when values suddenly grow.
+	// maxRereadRows bounds the keys of one query.
 	maxRereadRows = 256
 )
 
@@ -24,85 +26,83 @@ func (s *step) lacks(column int) bool {
 		(change.Before == nil || change.Before[column].Presence != schema.Present)
 }
 
+// lacksValues is true of a create too, where a row filter or the gate has made one of an update.
 func (s *step) lacksValues() bool {
 	for column := range s.change.After {
-		if s.lacks(column) {
+		if s.change.After[column].Presence == schema.Unchanged && s.lacks(column) {
 			return true
 		}
 	}
 	return false
 }
 
-// reread fetches the missing values for a prefix of steps, and returns its length.
-func (f *follower) reread(ctx context.Context, steps []step) (int, error) {
-	wanting := map[*streamTable][]*step{}
-	limit, rows, ready := max(f.held.rereadSize, 1), 0, 0
-	for ; ready < len(steps) && rows < limit; ready++ {
-		if step := &steps[ready]; step.kind != wal.Nothing && step.lacksValues() {
-			wanting[step.table] = append(wanting[step.table], step)
-			rows++
-		}
+func (s *step) awaitsReread() bool { return s.kind != wal.Nothing && !s.wasReread && s.lacksValues() }
+
+// rereadSize returns the bytes that a re-read added to the step.
+func (s *step) rereadSize() (bytes int) {
+	for _, column := range s.change.Reread {
+		bytes += len(s.change.After[column].Text)
 	}
-	bytes := 0
-	for table, steps := range wanting {
-		read, err := f.rereadTable(ctx, table, steps)
-		if err != nil {
-			return 0, fmt.Errorf("re-reading unchanged values of %s: %w", table.Table.ID, err)
-		}
-		bytes += read
-	}
-	if rows > 0 {
-		f.held.rereadSize = min(rereadBytes/(bytes/rows+1), 4*limit, maxRereadRows)
-	}
-	return ready, nil
+	return bytes
 }
 
-// rereadTable returns how many bytes it read. A row that is gone keeps its gaps.
-func (f *follower) rereadTable(ctx context.Context, table *streamTable, steps []*step) (bytes int, err error) {
-	var columns []int
+// reread fetches the missing values of the first step, and of as many later ones of its
+// table as fit into room. It returns the bytes read. What cannot be had stays schema.Unchanged.
+func (f *follower) reread(ctx context.Context, steps []step, room int) (bytes int, err error) {
+	table := steps[0].table
+	request := postgres.RereadRequest{Relation: &table.Relation, Bytes: room}
+	var asked []*step
+	for i := 0; i < len(steps) && len(asked) < maxRereadRows; i++ {
+		if step := &steps[i]; step.table == table && step.awaitsReread() {
+			asked = append(asked, step)
+			request.Rows = append(request.Rows, postgres.ChangedRow{Before: step.change.Before, After: step.change.After, TxID: uint32(step.change.Source.TxID)})
+		}
+	}
 	for column := range table.Table.Columns {
-		if slices.ContainsFunc(steps, func(s *step) bool { return s.lacks(column) }) {
-			columns = append(columns, column)
+		if slices.ContainsFunc(asked, func(s *step) bool { return s.lacks(column) }) {
+			request.Columns = append(request.Columns, column)
 		}
 	}
-	keys, txIDs := make([]schema.Row, len(steps)), make([]uint32, len(steps))
-	for i, step := range steps {
-		txIDs[i] = uint32(step.change.Source.TxID)
-		for _, column := range table.identity {
-			datum := step.change.After[column]
-			if datum.Presence == schema.Unchanged && step.change.Before != nil {
-				datum = step.change.Before[column]
-			}
-			keys[i] = append(keys[i], datum)
-		}
-	}
-	rows, err := f.session.source.Reread(ctx, table.Table, table.identity, keys, columns, slices.Compact(txIDs))
+	rows, err := f.rereader.Read(ctx, &request)
 	if err != nil {
 		return 0, err
 	}
 	for i, row := range rows {
-		for j, datum := range row {
-			if step, column := steps[i], columns[j]; step.lacks(column) && datum.Presence != schema.Unchanged {
+		step := asked[i]
+		for j, datum := range row.Values {
+			if column := request.Columns[j]; step.lacks(column) && datum.Presence != schema.Unchanged {
 				step.change.After[column] = datum
 				step.change.Reread = append(step.change.Reread, column)
 			}
-			bytes += len(datum.Text)
+		}
+		step.wasReread, bytes = true, bytes+step.rereadSize()
+		if step.lacksValues() {
+			if err := f.acceptUnavailable(step, row.Missing); err != nil {
+				return 0, err
+			}
 		}
 	}
-	return bytes, f.insist(table, steps, columns)
+	return bytes, nil
 }
 
-// insist refuses the gaps that the reselect post-processor was told not to leave.
-func (f *follower) insist(table *streamTable, steps []*step, columns []int) error {
-	reselect := &f.session.config.Reselect
-	if !reselect.StopIfGone {
-		return nil
-	}
-	for _, column := range columns {
+// acceptUnavailable reports the values that a step still lacks, or refuses those that the reselect post-processor must not leave out.
+func (f *follower) acceptUnavailable(step *step, cause error) error {
+	table, reselect := step.table, &f.session.config.Reselect
+	for column := range table.Table.Columns {
 		name := table.Table.Columns[column].Name
-		if reselect.Covers(table.Table.ID, name) && slices.ContainsFunc(steps, func(s *step) bool { return s.lacks(column) }) {
-			return fmt.Errorf("the row that held column %q is gone: set reselect.error.handling.mode=warn to publish the placeholder", name)
+		if !reselect.StopIfGone || !step.lacks(column) || !reselect.Covers(table.Table.ID, name) {
+			continue
 		}
+		const fix = "set reselect.error.handling.mode=warn to publish the placeholder"
+		if errors.Is(cause, postgres.ErrRowGone) {
+			return fmt.Errorf("re-reading unchanged values of %s: the row that held column %q is gone: %s", table.Table.ID, name, fix)
+		}
+		return fmt.Errorf("re-reading column %q of %s: %w; or %s", name, table.Table.ID, cause, fix)
+	}
+	// The change that took the row away follows, so nothing stays wrong.
+	if !errors.Is(cause, postgres.ErrRowGone) && !errors.Is(cause, table.reportedCause) {
+		table.reportedCause = cause
+		f.rereader.ReportUnavailable(table.Table.ID, cause)
 	}
 	return nil
 }

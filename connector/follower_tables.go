@@ -19,9 +19,9 @@ type streamTable struct {
 	wire *schema.Table
 	plan *envelope.Plan // nil when the table is not captured
 
-	identity []int  // the columns that find a row again
-	rereads  []bool // by column: whether a missing value is fetched
-	enums    []enumColumn
+	rereads       []bool // by column: whether a missing value is fetched
+	reportedCause error  // why a value was last reported as unavailable
+	enums         []enumColumn
 
 	before, after schema.Row // a leaf's rows, in its parent's order
 }
@@ -79,9 +79,6 @@ func (t *streamTable) planColumns(settings *config.Config) {
 	columns := t.Table.Columns
 	t.rereads = make([]bool, len(columns))
 	for i := range columns {
-		if columns[i].InIdentity {
-			t.identity = append(t.identity, i)
-		}
 		published := t.plan.Publishes(i)
 		t.rereads[i] = published && (!settings.Records.DebeziumValues || settings.Reselect.Covers(t.Table.ID, columns[i].Name))
 		base := columns[i].Type

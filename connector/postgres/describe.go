@@ -21,7 +21,14 @@ type Relation struct {
 	Order []int
 	// Leaf says that the changes are those of one partition of Table.
 	Leaf bool
+	// Origin is the OID of the table that the message names.
+	Origin uint32
+
+	// numbers has the attnum in Table of each column: zero if it is unknown, and doubtfulColumn if its name may have passed to another.
+	numbers []int16
 }
+
+const doubtfulColumn = -1
 
 // Describe completes a Relation message of transaction xid. The message has the last word on name, columns,
 // types and identity, since the table may have changed again. The catalog, or else what walfeed remembers,
@@ -97,7 +104,7 @@ func (s *Source) describe(ctx context.Context, wire *schema.Table, xid uint32) (
 		}
 	}
 	described, err := s.assemble(wire, &schema.Table{OID: ownerOID, ID: ownerID, Identity: wire.Identity}, live, xid)
-	described.Leaf = ownerOID != oid
+	described.Leaf, described.Origin = ownerOID != oid, oid
 	return described, err
 }
 
@@ -198,7 +205,23 @@ func (s *Source) assemble(wire, table *schema.Table, live *relation, xid uint32)
 	if slices.IsSorted(order) {
 		order = nil
 	}
-	return Relation{Captured: true, Table: table, Order: order}, nil
+	return Relation{Captured: true, Table: table, Order: order, numbers: columnNumbers(then, live, h.publication())}, nil
+}
+
+// columnNumbers returns the numbers by which a re-read follows a change's columns. A change has every published column that
+// is older than one of its own. If one is missing, it was renamed since, and the younger ones may have taken over old names.
+func columnNumbers(then, live *relation, p *publication) []int16 {
+	missing := live.findAttribute(func(a *attribute) bool {
+		return then.numbered(a.number) == nil && a.generated == 0 && (p == nil || p.sends(live, a.Name))
+	})
+	numbers := make([]int16, len(then.attributes))
+	for i, a := range then.attributes {
+		numbers[i] = a.number
+		if missing != nil && a.number > missing.number && missing.typeOID == a.typeOID && !slices.ContainsFunc(then.attributes, func(a attribute) bool { return a.number == 0 }) {
+			numbers[i] = doubtfulColumn
+		}
+	}
+	return numbers
 }
 
 // matchColumns returns what is known of each of the message's columns; nothing is a zero attribute.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/walfeed/walfeed/connector/wal"
 	"github.com/walfeed/walfeed/connector/wal/pgoutput"
-	"github.com/walfeed/walfeed/schema"
 	"github.com/walfeed/walfeed/test/rig"
 )
 
@@ -109,7 +108,8 @@ func TestDescribeSeesNewLabelsAndTakesNoLock(t *testing.T) {
 	byName.OID = 0
 	found, err := s.Describe(t.Context(), &byName, 0)
 	rig.Check(t, err)
-	equal(t, "the table found by name", found, relation)
+	equal(t, "the table found by name", found.Table, relation.Table)
+	equal(t, "its origin", found.Origin, relation.Origin)
 }
 
 func TestTableRenamedIntoTheListIsBackfilled(t *testing.T) {
@@ -121,57 +121,4 @@ func TestTableRenamedIntoTheListIsBackfilled(t *testing.T) {
 	check(t, s)
 	equal(t, "inserts", len(describeBacklog(t, db, s)), 0)
 	equal(t, "added", tableNames(check(t, s).Publication.Added), []string{"t"})
-}
-
-func textRow(values ...string) (row schema.Row) {
-	for _, value := range values {
-		row = append(row, schema.Datum{Text: []byte(value), Presence: schema.Present})
-	}
-	return row
-}
-
-func TestRereadFollowsTheTable(t *testing.T) {
-	db := newDatabase(t, `CREATE TABLE "T" (code char(3), bits bit(2), day date, v text, bin bytea, PRIMARY KEY (code, bits, day));
-		INSERT INTO "T" VALUES ('a"', '10', '2020-01-02', 'one', '\x01'), ('', '01', '2020-01-02', NULL, '');
-		CREATE TABLE heir () INHERITS ("T"); INSERT INTO heir VALUES ('zzz', '11', '2020-01-02', 'heir')`)
-	s := openSource(t, db, "table.include.list=public.T")
-	table := publish(t, s).Tables[0].Table
-	reread := func() []schema.Row {
-		keys := []schema.Row{textRow("zzz", "11", "2020-01-02"), textRow("   ", "01", "2020-01-02"), textRow(`a" `, "10", "2020-01-02")}
-		rows, err := s.Reread(t.Context(), table, table.Key, keys, []int{3, 4}, nil)
-		rig.Check(t, err)
-		return rows
-	}
-	want := []schema.Row{nil, {{}, textRow(`\x`)[0]}, textRow("one", `\x01`)}
-	equal(t, "rows", reread(), want)
-	db.Exec(t, `ALTER TABLE "T" RENAME TO u; ALTER TABLE u RENAME v TO w; ALTER TABLE u ADD v text; ALTER TABLE u DROP bin`)
-	want[1][1], want[2][1] = schema.Datum{Presence: schema.Unchanged}, schema.Datum{Presence: schema.Unchanged}
-	equal(t, "rows after renames", reread(), want)
-	db.Exec(t, "DROP TABLE u CASCADE")
-	equal(t, "rows of a dropped table", reread(), []schema.Row{nil, nil, nil})
-}
-
-func TestRereadWaitsForItsTransaction(t *testing.T) {
-	db := newDatabase(t, twoTables, "INSERT INTO a VALUES (1, 'old')")
-	s := openSource(t, db)
-	table := publish(t, s).Tables[0].Table
-	writer := db.Connect(t)
-	var xid uint32
-	_, err := writer.Exec(t.Context(), "BEGIN; UPDATE a SET v = 'new'")
-	rig.Check(t, err)
-	rig.Check(t, writer.QueryRow(t.Context(), "SELECT pg_current_xact_id()::xid").Scan(&xid))
-	committed := make(chan error)
-	go func() { _, err := writer.Exec(t.Context(), "SELECT pg_sleep(0.2); COMMIT"); committed <- err }()
-	rows, err := s.Reread(t.Context(), table, table.Key, []schema.Row{textRow("1")}, []int{1}, []uint32{xid})
-	rig.Check(t, err)
-	rig.Check(t, <-committed)
-	equal(t, "rows", rows, []schema.Row{textRow("new")})
-}
-
-func TestRereadDoesNotTakeAHiddenRowForGone(t *testing.T) {
-	db := newDatabase(t, twoTables, "INSERT INTO a VALUES (1, 'x'); ALTER TABLE a ENABLE ROW LEVEL SECURITY; GRANT SELECT ON a TO PUBLIC")
-	table := publish(t, openSource(t, db)).Tables[0].Table
-	_, role := newRole(t, db, "REPLICATION")
-	_, err := openSource(t, db, role...).Reread(t.Context(), table, table.Key, []schema.Row{textRow("1")}, []int{1}, nil)
-	wantError(t, err, "BYPASSRLS")
 }

@@ -35,6 +35,12 @@ const (
 	codeTooManyConnections = "53300"
 	codeObjectInUse        = "55006"
 	codeLockNotAvailable   = "55P03"
+
+	classDataException       = "22"
+	codeInvalidSchema        = "3F000"
+	codeSerializationFailure = "40001"
+	codeDeadlock             = "40P01"
+	codeQueryCanceled        = "57014"
 )
 
 // tlsRefused is how pgconn says that a server has no TLS. It has no error type for that.

@@ -2,131 +2,299 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strconv"
-	"strings"
+	"sync"
+	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/walfeed/walfeed/schema"
 )
 
-// Reread returns the current text of some columns for each of keys, which hold a value for each of keyColumns.
-// It first waits until the given transactions are visible. A row that is gone is nil. A column that was
-// dropped, or given a type whose text may differ, comes back as schema.Unchanged.
-func (s *Source) Reread(ctx context.Context, table *schema.Table, keyColumns []int, keys []schema.Row, columns []int, xids []uint32) ([]schema.Row, error) {
-	var rows []schema.Row
-	attempts := 0
-	err := poll(ctx, func() (done bool, err error) {
-		err = s.use(ctx, func(ctx context.Context) error {
-			if done, err = allVisible(ctx, s.conn, xids); !done || err != nil {
+const (
+	// maxRereadWait is how long re-reads may hold up the stream, for all tables together.
+	maxRereadWait = 900 * time.Millisecond
+	// Probes of a suspended table are at least minProbeGap apart, and all together take about one part in probeShare of the time.
+	minProbeGap, maxProbeGap = 50 * time.Millisecond, 15 * time.Second
+	probeShare               = 10
+	// rereadIdleLimit is how long the connection is kept without use.
+	rereadIdleLimit = time.Minute
+)
+
+// RereadRequest asks for the current values of some rows that changed.
+type RereadRequest struct {
+	Relation *Relation
+	// Key has the columns that find a row. Nil stands for the replica identity.
+	Key []int
+	// Columns are the ones to read.
+	Columns []int
+	Rows    []ChangedRow
+	// Bytes ends the answer with the row that reaches it.
+	Bytes int
+}
+
+// ChangedRow is a row as a transaction left it. Before, which may be nil, has the values that After leaves unchanged.
+type ChangedRow struct {
+	Before, After schema.Row
+	TxID          uint32
+}
+
+func (r *ChangedRow) datum(column int) schema.Datum {
+	if r.After[column].Presence == schema.Unchanged && r.Before != nil && r.Before[column].Presence == schema.Present {
+		return r.Before[column]
+	}
+	return r.After[column]
+}
+
+// RereadRow is what a re-read found of one row.
+type RereadRow struct {
+	// Values has a datum for each column that was asked for, which is schema.Unchanged where
+	// the value cannot be had. It is nil if the row was not read.
+	Values schema.Row
+	// Missing says why a value cannot be had. It quotes no value.
+	Missing error
+}
+
+// ErrRowGone says that a row has been deleted, or has another key, since its change.
+var ErrRowGone = errors.New("the row is gone")
+
+// Rereader reads rows again for the values that their changes lack. It waits for no lock while it holds one,
+// and gives up on a table that would hold up the others. Its methods are safe for concurrent use.
+type Rereader struct {
+	source *Source
+
+	mu        sync.Mutex
+	conn      sideConn
+	budget    waitBudget
+	suspended map[uint32]*suspension // by Relation.Origin
+}
+
+// A suspension makes a table's re-reads fail without a query, until a probe succeeds.
+type suspension struct {
+	cause     error
+	probe     RereadRequest
+	nextProbe time.Time
+	notice    waitingNotice
+}
+
+// An obstacle keeps all re-reads of a table from succeeding for now.
+type obstacle struct {
+	reason string
+	// passes says that it may be gone in a moment.
+	passes bool
+	// locked lists the tables on which a lock may be in the way.
+	locked []uint32
+	// invisible is the transaction that no snapshot sees yet.
+	invisible uint32
+}
+
+func (o *obstacle) Error() string { return o.reason }
+
+// A waitBudget is used up by waiting, and comes back at the same rate while nothing waits.
+type waitBudget struct {
+	left time.Duration
+	at   time.Time
+}
+
+func (b *waitBudget) available(now time.Time) time.Duration {
+	return min(b.left+min(now.Sub(b.at), maxRereadWait), maxRereadWait)
+}
+
+// spend charges the time since began.
+func (b *waitBudget) spend(began time.Time) {
+	now := time.Now()
+	b.left, b.at = max(b.available(began)-now.Sub(began), 0), now
+}
+
+// NewRereader returns a Rereader that has not connected yet. Call its Run.
+func (s *Source) NewRereader() *Rereader {
+	return &Rereader{source: s, conn: sideConn{source: s}, suspended: map[uint32]*suspension{}}
+}
+
+// Run probes the suspended tables, so that their notices end without a further change. It closes the connection when ctx ends.
+func (r *Rereader) Run(ctx context.Context) error {
+	defer r.closeIfIdle(0)
+	for pause(ctx, 500*time.Millisecond) == nil {
+		r.mu.Lock()
+		tables := slices.Collect(maps.Keys(r.suspended))
+		r.mu.Unlock()
+		for _, oid := range tables {
+			if err := r.probe(ctx, oid); err != nil && ctx.Err() == nil {
 				return err
 			}
-			rows, err = s.reread(ctx, table, keyColumns, keys, columns)
-			return err
-		})
-		// The table may be altered between the look-up of its names and the read.
-		if hasCode(err, codeUndefinedTable, codeUndefinedColumn) && attempts < 3 {
-			attempts++
-			return false, nil
 		}
-		return done, err
-	})
-	if hasCode(err, codeNoPrivilege) {
-		user := schema.QuoteIdentifier(s.cfg.Database.User)
-		return nil, fmt.Errorf("re-reading unchanged values of %s: run `GRANT SELECT ON %s TO %s;`, and under row-level security `ALTER ROLE %[3]s BYPASSRLS;`, "+
-			"or `ALTER TABLE %[2]s REPLICA IDENTITY FULL;` to spare later changes the re-read: %[4]w", table.ID, table.ID.SQL(), user, err)
-	} else if err != nil {
-		return nil, fmt.Errorf("re-reading unchanged values of %s: %w", table.ID, err)
+		r.closeIfIdle(rereadIdleLimit)
+	}
+	return nil
+}
+
+func (r *Rereader) closeIfIdle(limit time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.conn.used) >= limit {
+		r.conn.close()
+	}
+}
+
+func (r *Rereader) probe(ctx context.Context, oid uint32) (err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if suspended := r.suspended[oid]; suspended != nil {
+		_, err = r.read(ctx, &suspended.probe)
+	}
+	return err
+}
+
+// Read answers for the first rows of a request, and for one at least. It fails only if the server cannot be reached.
+func (r *Rereader) Read(ctx context.Context, request *RereadRequest) ([]RereadRow, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	rows, err := r.read(ctx, request)
+	if err != nil {
+		return nil, fmt.Errorf("re-reading unchanged values of %s: %w", request.Relation.Table.ID, err)
 	}
 	return rows, nil
 }
 
-// A liveColumn is what has become of a column of a change.
-type liveColumn struct {
-	sql, typeSQL string
-	typeOID      uint32
-}
-
-const liveColumnsSQL = `SELECT CASE c.relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || format('%I.%I', n.nspname, c.relname),
-		a.attnum, a.attname, a.atttypid, format_type(a.atttypid, -1)
-	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace JOIN pg_attribute a ON a.attrelid = c.oid
-	WHERE c.oid = $1 AND a.attnum > 0 AND NOT a.attisdropped`
-
-// liveColumns follows the table and its columns through renames. A column that is gone is zero.
-func (s *Source) liveColumns(ctx context.Context, table *schema.Table) (from string, columns []liveColumn, err error) {
+func (r *Rereader) read(ctx context.Context, request *RereadRequest) ([]RereadRow, error) {
+	began := time.Now()
+	deadline := began.Add(r.budget.available(began))
+	suspended := r.suspended[request.Relation.Origin]
+	if suspended != nil && began.Before(suspended.nextProbe) {
+		return unreadRows(len(request.Rows), suspended.cause), nil
+	}
 	var (
-		number   int16
-		name     string
-		column   liveColumn
-		byNumber = map[int16]liveColumn{}
-		byName   = map[string]liveColumn{}
+		result      rereadResult
+		blocked     *obstacle
+		lastAttempt time.Time
+		metLock     bool
 	)
-	err = eachRow(ctx, s.conn, liveColumnsSQL, []any{table.OID}, []any{&from, &number, &name, &column.typeOID, &column.typeSQL}, func() {
-		column.sql = "t." + schema.QuoteIdentifier(name)
-		byNumber[number], byName[name] = column, column
+	err := poll(ctx, func() (done bool, err error) {
+		lastAttempt = time.Now()
+		err = r.conn.useAgainIfLost(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
+			ctx, cancel := context.WithTimeout(ctx, silenceLimit)
+			defer cancel()
+			result, err = rereadOnce(ctx, conn, request, r.source.cfg.Database.User)
+			return err
+		})
+		if blocked, _ = errors.AsType[*obstacle](err); blocked == nil {
+			return true, err
+		}
+		metLock = metLock || blocked.locked != nil
+		// The next pause is about as long as all before it, up to poll's limit.
+		return suspended != nil || !blocked.passes || time.Until(deadline) < min(time.Since(began), 200*time.Millisecond), nil
 	})
-	s.history.mu.Lock()
-	defer s.history.mu.Unlock()
-	for _, c := range table.Columns {
-		if then := s.history.earlier[table.OID].attribute(c.Name); then != nil && then.number != 0 {
-			columns = append(columns, byNumber[then.number])
-		} else {
-			columns = append(columns, byName[c.Name])
-		}
+	if err != nil {
+		return nil, err
 	}
-	return from, columns, err
+	// Waits for commits that became visible are free: they overlap, so they do not add up to a lag.
+	if metLock || result.slow || blocked != nil && suspended == nil {
+		r.budget.spend(began)
+	}
+	switch {
+	case blocked != nil:
+		cause, err := r.suspend(ctx, request, blocked, lastAttempt)
+		return unreadRows(len(request.Rows), cause), err
+	case result.slow && (r.budget.left == 0 || suspended != nil):
+		_, err = r.suspend(ctx, request, tooSlow, lastAttempt)
+	case suspended != nil:
+		suspended.notice.withdraw(&r.source.notices)
+		delete(r.suspended, request.Relation.Origin)
+	}
+	return result.rows, err
 }
 
-func (s *Source) reread(ctx context.Context, table *schema.Table, keyColumns []int, keys []schema.Row, columns []int) ([]schema.Row, error) {
-	found := make([]schema.Row, len(keys))
-	from, live, err := s.liveColumns(ctx, table)
-	if err != nil || len(keyColumns) == 0 || slices.ContainsFunc(keyColumns, func(at int) bool { return live[at].sql == "" }) {
-		return found, err
-	}
-	var arrays, names, conditions []string
-	args := []any{pgx.QueryResultFormats{pgx.TextFormatCode}}
-	for i, at := range keyColumns {
-		values := make([][]byte, len(keys))
-		for row, key := range keys {
-			if key[i].Presence == schema.Present {
-				values[row] = append([]byte{}, key[i].Text...)
-			}
-		}
-		args, arrays, names = append(args, values), append(arrays, fmt.Sprintf("$%d::text[]", i+1)), append(names, fmt.Sprintf("k%d", i))
-		conditions = append(conditions, fmt.Sprintf("%s = k.k%d::%s", live[at].sql, i, live[at].typeSQL))
-	}
-	selected, readable := []string{"k.place"}, make([]bool, len(columns))
-	for i, at := range columns {
-		then := table.Columns[at].Type
-		if readable[i] = live[at].sql != "" && (live[at].typeOID == then.OID || then.Name == "text" || then.Name == "varchar"); readable[i] {
-			selected = append(selected, live[at].sql)
-		} else {
-			selected = append(selected, "NULL")
-		}
-	}
-	sql := fmt.Sprintf("SELECT %s FROM unnest(%s) WITH ORDINALITY k(%s, place) JOIN %s t ON %s",
-		strings.Join(selected, ", "), strings.Join(arrays, ", "), strings.Join(names, ", "), from, strings.Join(conditions, " AND "))
-	// A prepared statement would fail once a column changed its type.
-	rows, _ := s.conn.Query(ctx, sql, append([]any{pgx.QueryExecModeDescribeExec}, args...)...)
-	defer rows.Close()
-	for rows.Next() {
-		values := rows.RawValues()
-		place, _ := strconv.Atoi(string(values[0]))
-		found[place-1] = rereadRow(values[1:], readable)
-	}
-	return found, rows.Err()
+func unreadRows(count int, cause error) []RereadRow {
+	return slices.Repeat([]RereadRow{{Missing: cause}}, count)
 }
 
-func rereadRow(values [][]byte, readable []bool) schema.Row {
-	row := make(schema.Row, len(values))
-	for i, value := range values {
-		if !readable[i] {
-			row[i].Presence = schema.Unchanged
-		} else if value != nil {
-			row[i] = schema.Datum{Text: slices.Clone(value), Presence: schema.Present}
+// suspend skips a table's re-reads from here on, and says why.
+func (r *Rereader) suspend(ctx context.Context, request *RereadRequest, blocked *obstacle, lastAttempt time.Time) (cause, err error) {
+	reason := blocked.reason
+	if err := r.conn.useAgainIfLost(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		holders, err := blocked.holders(ctx, conn)
+		if holders != "" {
+			reason += " (" + holders + ")"
+		}
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	suspended := r.suspended[request.Relation.Origin]
+	if suspended == nil {
+		suspended = &suspension{}
+		r.suspended[request.Relation.Origin] = suspended
+	}
+	if suspended.cause = errors.New(reason); blocked.passes {
+		suspended.cause = transientError{suspended.cause}
+	}
+	suspended.probe = request.firstRow()
+	gap := time.Since(lastAttempt) * time.Duration(probeShare*len(r.suspended))
+	suspended.nextProbe = time.Now().Add(min(max(gap, minProbeGap), maxProbeGap))
+	id := request.Relation.Table.ID
+	suspended.notice.show(&r.source.notices, id, fmt.Sprintf("re-reads of %s are skipped, so its unchanged TOAST values are published as unavailable, while %s", id, reason))
+	return suspended.cause, nil
+}
+
+// holders names the sessions behind an obstacle, if it has any.
+func (o *obstacle) holders(ctx context.Context, conn *pgx.Conn) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
+	defer cancel()
+	switch {
+	case o.locked != nil:
+		return LockHolders(ctx, conn, o.locked, AccessShare)
+	case o.invisible != 0:
+		return committer(ctx, conn, o.invisible)
+	}
+	return "", nil
+}
+
+// firstRow returns a request for the first row alone, which borrows no text. It keeps only values that are short enough to be in a key.
+func (q *RereadRequest) firstRow() RereadRequest {
+	const longestKey = 8 << 10
+	first := &q.Rows[0]
+	row := make(schema.Row, len(first.After))
+	for column := range row {
+		if datum := first.datum(column); len(datum.Text) <= longestKey {
+			row[column] = schema.Datum{Text: slices.Clone(datum.Text), Presence: datum.Presence}
 		}
 	}
-	return row
+	return RereadRequest{Relation: q.Relation, Key: q.Key, Columns: q.Columns, Rows: []ChangedRow{{After: row, TxID: first.TxID}}, Bytes: 1}
 }
+
+// ReportUnavailable leaves a lasting notice that values of a table were published as unavailable.
+func (r *Rereader) ReportUnavailable(table schema.TableID, cause error) {
+	reason := cause.Error()
+	if Retriable(cause) {
+		reason = "another session was in the way"
+	}
+	r.source.notices.record(noticeOf(table, "some unchanged TOAST values of %s were published as unavailable, because %s. "+
+		"A backfill of the table sends them, and `ALTER TABLE %s REPLICA IDENTITY FULL;` spares later changes the re-read", table, reason, table.SQL()))
+}
+
+var tooSlow = &obstacle{reason: "reading a row takes too long: give the key's columns an index"}
+
+// obstacleOf explains an error of the server, or returns any other as it is. The server's own message may quote a hidden value.
+func obstacleOf(err error, table *liveTable, user string) error {
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	if !refused || refusal.SeverityUnlocalized != "ERROR" {
+		return err
+	}
+	switch refusal.Code {
+	case codeLockNotAvailable, codeDeadlock:
+		return &obstacle{reason: "another session holds or awaits an exclusive lock on it", passes: true, locked: []uint32{table.oid, table.toastOID}}
+	case codeUndefinedTable, codeUndefinedColumn, codeInvalidSchema, codeSerializationFailure:
+		return beingAltered
+	case codeQueryCanceled:
+		return tooSlow
+	case codeNoPrivilege:
+		return &obstacle{reason: fmt.Sprintf("the role may not read it (%s): %s", refusal.Message, table.grantAdvice(user))}
+	}
+	return &obstacle{reason: fmt.Sprintf("PostgreSQL refuses the query with SQLSTATE %s: see its log", refusal.Code)}
+}
+
+var beingAltered = &obstacle{reason: "it is being altered", passes: true}
