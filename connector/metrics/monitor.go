@@ -149,7 +149,7 @@ func (m *Monitor) History(name string) []Point {
 	return nil
 }
 
-// Health judges a connector, and says why if it is waiting or stuck.
+// Health judges a connector, and says why if it is behind, waiting or stuck.
 func (m *Monitor) Health(c Connector) (health Health, reason string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -167,6 +167,8 @@ func (m *Monitor) Health(c Connector) (health Health, reason string) {
 		return Waiting, strings.Join(c.Task.Waiting, "; ")
 	case t == nil || c.Task.Phase != connector.Streaming || t.sampled.Sub(t.published) < activeFor:
 		return Active, ""
+	case c.Task.Lag != nil && *c.Task.Lag > activeFor:
+		return Active, fmt.Sprintf("it is %s behind", c.Task.Lag.Round(time.Second))
 	}
 	return Idle, ""
 }

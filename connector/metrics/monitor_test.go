@@ -25,7 +25,8 @@ func TestHealthTellsIdleFromStuck(t *testing.T) {
 	expect(5, func() { status.Events += 7 }, Active)
 	expect(1000, func() {}, Idle)
 	expect(300, func() { *status.LagBytes = 100; status.LSN++ }, Idle) // other tables are busy
-	expect(30, func() {}, Idle)
+	expect(15, func() {}, Idle)
+	expect(15, func() { status.Lag = new(time.Minute) }, Active)
 	expect(30, func() { status.Waiting = []string{"pid 812"} }, Waiting)
 	expect(70, func() {}, Stuck)
 	expect(1, func() { status.Events, status.Waiting = 3, nil }, Active) // a new task
