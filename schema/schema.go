@@ -45,6 +45,9 @@ type Schema struct {
 	Doc        string
 	Parameters []Parameter // ordered, because converters write them in order
 	Default    Value       // null when unset
+	// ReaderDefault is what a reader takes for a required field without a Default in the records
+	// that were written before the field was added. Only Avro has a place for it.
+	ReaderDefault Value
 
 	Fields []Field // of a Struct
 	Items  *Schema // of an Array

@@ -14,7 +14,7 @@ func SteadyValue(items []Value, edition uint64, varying uint16) Value {
 }
 
 // IsSteady reports whether the value came from SteadyValue.
-func (v *Value) IsSteady() bool { return v.form > formItems }
+func (v *Value) IsSteady() bool { return v.form>>editionShift != 0 }
 
 // Varying returns what SteadyValue was given.
 func (v *Value) Varying() uint16 { return uint16(v.form >> varyingShift) }

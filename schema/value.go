@@ -28,6 +28,7 @@ const (
 	formPlain
 	// formItems and all above it hold items. See SteadyValue for the higher bits.
 	formItems
+	formIrregular // see IrregularValue
 )
 
 // IntValue holds an integer of any width.

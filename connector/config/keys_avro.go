@@ -28,10 +28,14 @@ func avroOptions(o *converterOptions) connectavro.Options {
 	if records := &o.p.config.Records; records.FieldNames == envelope.AdjustNone {
 		records.FieldNames = envelope.AdjustAvro
 	}
+	if types := &o.p.config.Records.Types; !o.isKey {
+		types.FixedDimensions, types.RequiredElements = true, true
+	}
 	// These tune caches, or concern only schemas that came from Avro.
 	o.ignore("schemas.cache.config", "enhanced.avro.schema.support", "schemas.enable")
 	return connectavro.Options{
 		Key:          o.isKey,
+		PlainFirst:   o.p.config.Defaults >= DebeziumShape,
 		NoMetadata:   !o.boolean("connect.meta.data", true),
 		ScrubNames:   o.boolean("scrub.invalid.names", false),
 		ReplaceNulls: !o.boolean("ignore.default.for.nullables", o.p.config.Defaults < DebeziumDefaults),

@@ -239,7 +239,7 @@ func (f *flinkChoices) settleSink(p *parser) {
 	}
 	if o.TableTopics || o.Topic != "" || o.AllToZero || o.CSVKey || o.TableHeaders || o.PlainDecimals || f.schemaChanges ||
 		o.Format != flink.DebeziumJSON || len(o.Mapping)+len(o.Headers)+len(o.Transforms)+len(o.Queries) > 0 {
-		c.Flink.Records = o
+		c.Flink.Records, c.Records.Types.FixedDimensions = o, true
 	}
 }
 

@@ -4,7 +4,9 @@ package connectavro
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"sync"
 
 	"github.com/walfeed/walfeed/envelope"
@@ -20,6 +22,8 @@ type Options struct {
 	// DropFields lets a schema that was taken from the registry lack fields.
 	DropFields bool
 	Naming     Naming
+	// PlainFirst offers the registry a schema without the readers' defaults first, which is Debezium's.
+	PlainFirst bool
 }
 
 // Naming says which subject or artifact a schema belongs to.
@@ -91,14 +95,6 @@ func role(key bool) string {
 	return "value"
 }
 
-// maxEntries bounds the memory of a converter whose topics keep changing.
-const maxEntries = 1 << 14
-
-type entryKey struct {
-	subject subject
-	own     string
-}
-
 // Converter is an envelope.RegistryConverter.
 type Converter struct {
 	options  Options
@@ -107,12 +103,12 @@ type Converter struct {
 	// lock is held while the registry is asked, so that parallel readers of one
 	// table cannot get two ids, and with them two forms of a key.
 	lock    sync.Mutex
-	entries map[entryKey]entry
+	entries entryCache
 }
 
 // New returns a converter. It does not contact the registry.
 func New(options Options, registry Registry) *Converter {
-	return &Converter{options: options, registry: registry, entries: map[entryKey]entry{}}
+	return &Converter{options: options, registry: registry}
 }
 
 // Encoder implements envelope.Converter. The schema's id is always in the payload.
@@ -145,8 +141,12 @@ func (c *Converter) plan(ctx context.Context, topic string, s *schema.Schema, wi
 	}, headers, nil
 }
 
+// compile has two forms of a value's schema to offer: with the readers' defaults and without. The first keeps a new
+// column backward compatible, and the second may be all that a registry has. A key has only the second, since the
+// schema's id is part of its bytes.
 func (c *Converter) compile(ctx context.Context, topic string, s *schema.Schema) (root *node, id int64, err error) {
-	own, record, err := c.options.render(s)
+	withReaderDefaults := !c.options.Key && !c.options.PlainFirst
+	own, record, err := c.options.render(s, withReaderDefaults)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -155,26 +155,48 @@ func (c *Converter) compile(ctx context.Context, topic string, s *schema.Schema)
 		return nil, 0, fmt.Errorf("it is of type %v, but the naming strategy needs a record: name subjects by topic", s.Type)
 	}
 	// A schema that cannot be written with is not registered.
-	if _, err = c.options.compile(s, own); err != nil {
+	if root, err = c.options.compile(s, own); err != nil {
 		return nil, 0, err
 	}
 
 	c.lock.Lock()
 	defer c.lock.Unlock()
-	found, known := c.entries[entryKey{name, own}]
+	found, known := c.entries.get(name, own)
 	if !known {
-		if found, err = c.registry.resolve(ctx, name, own); err != nil {
+		found, err = c.registry.resolve(ctx, name, own)
+		if err != nil && !c.options.Key && !mayPass(ctx, err) {
+			if other, _, _ := c.options.render(s, !withReaderDefaults); other != own {
+				found, err = c.resolveInstead(ctx, name, other, err)
+			}
+		}
+		if err != nil {
 			return nil, 0, fmt.Errorf("subject %q: %w", name, err)
 		}
 	}
-	if root, err = c.options.compile(s, found.text); err != nil {
-		return nil, 0, fmt.Errorf("schema %d of subject %q does not fit the records: %w; register one that does, then restart the connector", found.id, name, err)
+	if found.text != own {
+		if root, err = c.options.compile(s, found.text); err != nil {
+			return nil, 0, fmt.Errorf("schema %d of subject %q does not fit the records: %w; register one that does, then restart the connector", found.id, name, err)
+		}
 	}
-	if len(c.entries) == maxEntries {
-		clear(c.entries)
+	if !known {
+		c.entries.put(name, own, found)
 	}
-	c.entries[entryKey{name, own}] = found
 	return root, found.id, nil
+}
+
+// resolveInstead tries another text after a refusal, which it reports if this one is refused too.
+func (c *Converter) resolveInstead(ctx context.Context, name subject, text string, refusal error) (entry, error) {
+	found, err := c.registry.resolve(ctx, name, text)
+	if err != nil && !mayPass(ctx, err) {
+		err = refusal
+	}
+	return found, err
+}
+
+// mayPass tells a failure to reach the registry from its refusal.
+func mayPass(ctx context.Context, err error) bool {
+	_, network := errors.AsType[net.Error](err)
+	return network || ctx.Err() != nil
 }
 
 // Unframe splits a key or value into its schema's id and its Avro bytes. header

@@ -70,10 +70,10 @@ func TestSchemaText(t *testing.T) {
 	s := &schema.Schema{Type: schema.Struct, Name: "my-shop.1", Fields: []schema.Field{
 		field("a", unnamed("é x")), field("b", unnamed("y")), field("c", unnamed("y")), order.Fields[1], order.Fields[2],
 	}}
-	if _, _, err := new(Options).render(s); err == nil || !strings.Contains(err.Error(), "schema.name.adjustment.mode=avro") {
+	if _, _, err := new(Options).render(s, true); err == nil || !strings.Contains(err.Error(), "schema.name.adjustment.mode=avro") {
 		t.Errorf("an invalid name gave %v", err)
 	}
-	got, _, err := (&Options{ScrubNames: true, NoMetadata: true}).render(s)
+	got, _, err := (&Options{ScrubNames: true, NoMetadata: true}).render(s, true)
 	want := `{"type":"record","name":"x1","namespace":"my_shop","fields":[` +
 		`{"name":"a","type":["null",{"type":"record","name":"ConnectDefault","namespace":"io.confluent.connect.avro","fields":[{"name":"_C3_A9_x","type":"int"}]}],"default":null},` +
 		`{"name":"b","type":["null",{"type":"record","name":"ConnectDefault2","namespace":"io.confluent.connect.avro","fields":[{"name":"y","type":"int"}]}],"default":null},` +
@@ -213,7 +213,7 @@ func TestEncodingDoesNotAllocate(t *testing.T) {
 
 // FuzzRegistrySchema compiles against whatever a registry might return.
 func FuzzRegistrySchema(f *testing.F) {
-	text, _, _ := new(Options).render(order)
+	text, _, _ := new(Options).render(order, true)
 	f.Add(text)
 	f.Add(`["null",{"type":"record","name":"R","fields":[{"name":"r","type":["null","R"],"default":null},{"name":"m","type":{"type":"map","values":"R"},"default":{}}]}]`)
 	f.Fuzz(func(_ *testing.T, text string) {

@@ -75,6 +75,10 @@ func appendEach(dst []byte, nodes []node, values []schema.Value) (_ []byte, err 
 		case kindRecord:
 			dst, err = appendEach(dst, n.children, value.Items())
 		case kindBlock:
+			if value.IsIrregular() {
+				return nil, fmt.Errorf("field %q is an array with other dimensions than its Avro schema, or with a NULL that this does not allow: "+
+					"name the column in column.as.text.list", n.field)
+			}
 			dst, err = n.appendBlock(dst, value.Items())
 		}
 		if err != nil {

@@ -32,19 +32,48 @@ var logicalTypes = map[string]string{
 // of properties must be the same.
 type renderer struct {
 	*Options
+	out     strings.Builder
 	defined map[string]bool
-	unnamed []*schema.Schema
-	err     error
+	// unnamed holds the structs without a name by their outline, and numbers those that differ.
+	unnamed      map[uint64][]numberedStruct
+	unnamedCount int
+	outlines     outlines
+	// valueFirst holds the optional items whose union must start with the value, for the sake of a reader's default.
+	valueFirst         map[*schema.Schema]bool
+	withReaderDefaults bool
+	err                error
+}
+
+type numberedStruct struct {
+	schema *schema.Schema
+	number int
 }
 
 // render returns the Avro text of s, and its full name if it is a record.
-func (o *Options) render(s *schema.Schema) (text, record string, err error) {
-	r := &renderer{Options: o, defined: map[string]bool{}}
-	text = r.union(s, "")
+func (o *Options) render(s *schema.Schema, withReaderDefaults bool) (text, record string, err error) {
+	r := &renderer{
+		Options: o, withReaderDefaults: withReaderDefaults, defined: map[string]bool{},
+		unnamed: map[uint64][]numberedStruct{}, outlines: outlines{}, valueFirst: map[*schema.Schema]bool{},
+	}
+	r.union(s, "")
 	if s.Type == schema.Struct {
 		record = r.recordName(s)
 	}
-	return text, record, r.err
+	return r.out.String(), record, r.err
+}
+
+func (r *renderer) write(texts ...string) {
+	for _, text := range texts {
+		r.out.WriteString(text)
+	}
+}
+
+// closeObject writes an object's last members and its end.
+func (r *renderer) closeObject(members []string) {
+	for _, text := range members {
+		r.write(",", text)
+	}
+	r.write("}")
 }
 
 func quote(text string) string { return string(java.AppendJSONString(nil, []byte(text))) }
@@ -60,15 +89,16 @@ func list(items ...string) string { return "[" + strings.Join(items, ",") + "]" 
 func defaultComesFirst(s *schema.Schema) bool { return !s.Default.IsNull() && s.Type != schema.Struct }
 
 // union renders s, within the given namespace, as a union with null if it is optional.
-func (r *renderer) union(s *schema.Schema, namespace string) string {
-	switch text := r.bare(s, namespace); {
-	case !s.Optional:
-		return text
-	case defaultComesFirst(s):
-		return list(text, `"null"`)
-	default:
-		return list(`"null"`, text)
+func (r *renderer) union(s *schema.Schema, namespace string) {
+	before, after := `["null",`, "]"
+	if !s.Optional {
+		before, after = "", ""
+	} else if defaultComesFirst(s) || r.valueFirst[s] {
+		before, after = "[", `,"null"]`
 	}
+	r.write(before)
+	r.bare(s, namespace)
+	r.write(after)
 }
 
 func isAvroMap(s *schema.Schema) bool { return s.Keys.Type == schema.String && !s.Keys.Optional }
@@ -78,27 +108,32 @@ func entryFields(s *schema.Schema) []schema.Field {
 	return []schema.Field{{Name: "key", Schema: s.Keys}, {Name: "value", Schema: s.Values}}
 }
 
-func (r *renderer) bare(s *schema.Schema, namespace string) string {
-	var members []string
+func (r *renderer) bare(s *schema.Schema, namespace string) {
+	const arrayOf = `{"type":"array","items":`
+	properties := r.properties(s)
 	switch {
 	case s.Type == schema.Struct:
-		return r.record(r.recordName(s), namespace, s.Fields, r.properties(s))
+		r.record(r.recordName(s), namespace, s.Fields, properties)
+		return
 	case s.Type == schema.Array:
-		members = []string{`"type":"array"`, member("items", r.union(s.Items, namespace))}
+		r.write(arrayOf)
+		r.union(s.Items, namespace)
 	case s.Type == schema.Map && isAvroMap(s):
-		members = []string{`"type":"map"`, member("values", r.union(s.Values, namespace))}
+		r.write(`{"type":"map","values":`)
+		r.union(s.Values, namespace)
 	case s.Type == schema.Map && s.Name == "":
-		members = []string{`"type":"array"`, member("items", r.record(converterNamespace+"MapEntry", namespace, entryFields(s), nil))}
+		r.write(arrayOf)
+		r.record(converterNamespace+"MapEntry", namespace, entryFields(s), nil)
 	case s.Type == schema.Map:
-		entry := r.record(r.recordName(s), namespace, entryFields(s), []string{`"connect.internal.type":"MapEntry"`})
-		members = []string{`"type":"array"`, member("items", entry)}
+		r.write(arrayOf)
+		r.record(r.recordName(s), namespace, entryFields(s), []string{`"connect.internal.type":"MapEntry"`})
+	case len(properties) == 0:
+		r.write(quote(primitives[s.Type]))
+		return
 	default:
-		members = []string{member("type", quote(primitives[s.Type]))}
+		r.write(`{"type":`, quote(primitives[s.Type]))
 	}
-	if members = append(members, r.properties(s)...); len(members) == 1 {
-		return quote(primitives[s.Type])
-	}
-	return object(members...)
+	r.closeObject(properties)
 }
 
 // recordName numbers the structs that have no name; equal ones share a number.
@@ -110,49 +145,64 @@ func (r *renderer) recordName(s *schema.Schema) string {
 	}
 	required := *s
 	required.Optional = false
-	position := slices.IndexFunc(r.unnamed, func(other *schema.Schema) bool { return reflect.DeepEqual(other, &required) })
-	if position < 0 {
-		position, r.unnamed = len(r.unnamed), append(r.unnamed, &required)
+	outline := r.outlines.of(s)
+	alike := r.unnamed[outline]
+	i := slices.IndexFunc(alike, func(other numberedStruct) bool { return reflect.DeepEqual(other.schema, &required) })
+	if i < 0 {
+		r.unnamedCount++
+		i, alike = len(alike), append(alike, numberedStruct{&required, r.unnamedCount})
+		r.unnamed[outline] = alike
 	}
-	if position == 0 {
+	if alike[i].number == 1 {
 		return converterNamespace + "ConnectDefault"
 	}
-	return converterNamespace + "ConnectDefault" + strconv.Itoa(position+1)
+	return converterNamespace + "ConnectDefault" + strconv.Itoa(alike[i].number)
 }
 
 // record defines a record where it first appears, and later only names it.
-func (r *renderer) record(fullName, enclosing string, fields []schema.Field, properties []string) string {
+func (r *renderer) record(fullName, enclosing string, fields []schema.Field, properties []string) {
 	namespace, name := splitName(fullName)
-	if r.defined[fullName] && namespace == enclosing {
-		return quote(name)
-	} else if r.defined[fullName] {
-		return quote(fullName)
+	if r.defined[fullName] {
+		if namespace != enclosing {
+			name = fullName
+		}
+		r.write(quote(name))
+		return
 	}
 	r.defined[fullName] = true
-	members := []string{`"type":"record"`, member("name", quote(name))}
+	r.write(`{"type":"record","name":`, quote(name))
 	if namespace != enclosing {
-		members = append(members, member("namespace", quote(namespace)))
+		r.write(`,"namespace":`, quote(namespace))
 	}
-	rendered := make([]string, len(fields))
+	r.write(`,"fields":[`)
 	for i, field := range fields {
-		rendered[i] = r.field(field, namespace)
+		if i > 0 {
+			r.write(",")
+		}
+		r.field(field, namespace)
 	}
-	return object(slices.Concat(members, []string{member("fields", list(rendered...))}, properties)...)
+	r.write("]")
+	r.closeObject(properties)
 }
 
-func (r *renderer) field(field schema.Field, namespace string) string {
+func (r *renderer) field(field schema.Field, namespace string) {
 	name, s := r.scrub(field.Name), field.Schema
-	if !isName(name) {
-		r.err = cmp.Or(r.err, fmt.Errorf("the field %q has no valid name in Avro: rename it, or set the converter's scrub.invalid.names=true", field.Name))
+	if r.err == nil && !isName(name) {
+		r.err = fmt.Errorf("the field %q has no valid name in Avro: rename it, or set the converter's scrub.invalid.names=true", field.Name)
 	}
-	members := []string{member("name", quote(name)), member("type", r.union(s, namespace))}
+	var fallback []string
 	switch {
 	case defaultComesFirst(s) || !s.Optional && !s.Default.IsNull():
-		members = append(members, member("default", r.literal(s, &s.Default)))
+		fallback = []string{member("default", r.literal(s, &s.Default))}
 	case s.Optional && s.Default.IsNull():
-		members = append(members, `"default":null`)
+		fallback = []string{`"default":null`}
+	case r.withReaderDefaults && !s.Optional && !s.ReaderDefault.IsNull():
+		value := r.readerDefault(s, s.ReaderDefault)
+		fallback = []string{member("default", r.literal(s, &value))}
 	}
-	return object(members...)
+	r.write(`{"name":`, quote(name), `,"type":`)
+	r.union(s, namespace)
+	r.closeObject(fallback)
 }
 
 func (r *renderer) properties(s *schema.Schema) (members []string) {

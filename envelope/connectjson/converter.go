@@ -3,6 +3,8 @@
 package connectjson
 
 import (
+	"errors"
+
 	"github.com/walfeed/walfeed/envelope"
 	"github.com/walfeed/walfeed/schema"
 )
@@ -28,8 +30,12 @@ func (c Converter) Encoder(_ string, s *schema.Schema) (envelope.Encoder, error)
 		return nil, err
 	}
 	head = append(head, `},"payload":`...)
+	fitted := fittedEncoders{converter: c, declared: s}
 	return func(dst []byte, value *schema.Value) ([]byte, error) {
-		dst, err := root.append(append(dst, head...), value)
-		return append(dst, '}'), err
+		encoded, err := root.append(append(dst, head...), value)
+		if err != nil && errors.Is(err, errIrregular) {
+			return fitted.append(dst, value)
+		}
+		return append(encoded, '}'), err
 	}, nil
 }

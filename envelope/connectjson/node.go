@@ -43,14 +43,15 @@ type node struct {
 	kind kind
 	// head is the label and then whatever opens the value. For an integer that
 	// is all the digits of last, since times and ids repeat from row to row.
-	head     literal
-	last     int64
-	labelLen int
-	null     literal     // the label and what stands for null; nil where null is an error
-	children []node      // a struct's fields, an array's items, or a map's keys and values
-	scale    int         // of a decimal
-	field    string      // for errors
-	steady   *steadyText // of a struct
+	head      literal
+	last      int64
+	labelLen  int
+	null      literal          // the label and what stands for null; nil where null is an error
+	children  []node           // a struct's fields, an array's items, or a map's keys and values
+	scale     int              // of a decimal
+	field     string           // for errors
+	steady    *steadyText      // of a struct
+	irregular *irregularArrays // of an array
 }
 
 func (c Converter) compile(s *schema.Schema, label, field string) (node, error) {
@@ -94,6 +95,7 @@ func (c Converter) specialize(n *node, s *schema.Schema) (opening string, err er
 	case s.Type == schema.String || s.Type == schema.Bytes:
 		return `"`, nil
 	case s.Type == schema.Array:
+		n.irregular = &irregularArrays{converter: c, declared: s}
 		child(s.Items, "", n.field)
 		return "[", err
 	case s.Type == schema.Map && s.Keys.Type == schema.String:
@@ -178,6 +180,12 @@ func (n *node) appendOther(dst []byte, value *schema.Value) ([]byte, error) {
 	case kindNumber:
 		return append(dst, value.Bytes()...), nil
 	case kindArray:
+		if value.IsIrregular() {
+			var err error
+			if n, err = n.irregular.nodeFor(value, n.field); err != nil {
+				return nil, err
+			}
+		}
 		return n.appendEntries(dst, value.Items(), ",", ']')
 	case kindObject:
 		return n.appendEntries(dst, value.Items(), ",", '}')

@@ -30,7 +30,7 @@ func AppendHeader(dst []byte, s *schema.Schema, value *schema.Value) []byte {
 		}
 		return append(dst, '}')
 	case schema.Array, schema.Map:
-		return appendCollection(dst, s, value.Items(), ",", ':', appendEmbedded)
+		return appendCollection(dst, s.Of(value), value.Items(), ",", ':', appendEmbedded)
 	default:
 		return appendScalar(dst, s, value)
 	}

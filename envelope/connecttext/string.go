@@ -32,7 +32,7 @@ func AppendString(dst []byte, s *schema.Schema, value *schema.Value) []byte {
 		}
 		return append(dst, '}')
 	case schema.Array, schema.Map:
-		return appendCollection(dst, s, items, ", ", '=', AppendString)
+		return appendCollection(dst, s.Of(value), items, ", ", '=', AppendString)
 	default:
 		return appendScalar(dst, s, value)
 	}

@@ -94,7 +94,7 @@ func (c Column) holding(element Column) Column {
 				}
 			}
 		}
-		return schema.ItemsValue(items), nil
+		return schema.IrregularValue(items, value.Irregularity()), nil
 	})
 }
 

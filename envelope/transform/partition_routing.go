@@ -105,7 +105,7 @@ func hashCode(s *schema.Schema, v *schema.Value) (hash int32, err error) {
 		}
 		return hash, nil
 	case schema.Array:
-		hash = 1
+		hash, s = 1, s.Of(v)
 		for i := 0; i < len(v.Items()) && err == nil; i++ {
 			var item int32
 			item, err = hashCode(s.Items, &v.Items()[i])

@@ -42,7 +42,7 @@ func copyValues(values []schema.Value, arena *schema.Arena) []schema.Value {
 	for i := range values {
 		switch v := &values[i]; {
 		case len(v.Items()) > 0:
-			copies[i] = schema.ItemsValue(copyValues(v.Items(), arena))
+			copies[i] = schema.IrregularValue(copyValues(v.Items(), arena), v.Irregularity())
 		case len(v.Bytes()) > 0:
 			copies[i] = schema.BytesValue(arena.Keep(append(arena.Buffer(), v.Bytes()...)))
 		default:

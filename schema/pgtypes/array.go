@@ -3,6 +3,7 @@ package pgtypes
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -12,7 +13,7 @@ import (
 
 const maxDimensions = 6 // PostgreSQL's limit
 
-var errNullElement = unfit("the array holds a NULL, which Debezium's schema for its type does not allow", "")
+var errNullElement = unfit("the array holds a NULL, which the Avro schema for its type does not allow", "")
 
 func isArray(t *schema.ColumnType) bool { return t.Kind == schema.KindArray }
 
@@ -22,28 +23,19 @@ func (o *Options) arrayForm(elementType *schema.ColumnType, modifier int32, dime
 		return form{}, false
 	}
 	dimensions = min(max(dimensions, 1), maxDimensions)
-	reason := fmt.Sprintf("the array does not have the %d dimensions that its column declares", dimensions)
-	if dimensions == 1 || o.DebeziumShape {
-		dimensions, reason = 1, "the array has several dimensions, and its schema has one"
+	if o.DebeziumShape {
+		dimensions = 1
 	}
 	reader := arrayReader{
 		element: element.convert, nullable: element.schema.Optional,
-		delimiter: cmp.Or(elementType.Delimiter, ','), errDepth: unfit(reason, ""),
+		delimiter: cmp.Or(elementType.Delimiter, ','), dimensions: dimensions,
+		fixedDimensions: o.FixedDimensions || o.Flink, requiredElements: o.RequiredElements,
 	}
 	s := element.schema
 	for level := range dimensions {
 		s = &schema.Schema{Type: schema.Array, Items: s, Optional: level < dimensions-1}
 	}
-	return form{schema: s, zero: "{}", convert: func(text []byte, arena *schema.Arena) (schema.Value, error) {
-		if len(text) > 0 && text[0] == '[' { // bounds that do not start at 1
-			_, text, _ = bytes.Cut(text, []byte("="))
-		}
-		value, rest, err := reader.cut(text, dimensions, arena)
-		if err == nil && len(rest) > 0 {
-			err = errMalformed
-		}
-		return value, err
-	}}, true
+	return form{schema: s, zero: "{}", convert: reader.convert}, true
 }
 
 // elementForm returns the form of an array's elements, Optional if they may be NULL.
@@ -90,10 +82,46 @@ func requiredAsElement(t *schema.ColumnType) bool {
 }
 
 type arrayReader struct {
-	element   Converter
-	nullable  bool
-	delimiter byte
-	errDepth  error
+	element    Converter
+	nullable   bool
+	delimiter  byte
+	dimensions int // as in the schema
+
+	fixedDimensions, requiredElements bool
+}
+
+func (r *arrayReader) convert(text []byte, arena *schema.Arena) (schema.Value, error) {
+	if len(text) > 0 && text[0] == '[' { // bounds that do not start at 1
+		_, text, _ = bytes.Cut(text, []byte("="))
+	}
+	// An element that starts with a brace is quoted, so the braces at the start count the dimensions.
+	dimensions := 0
+	for dimensions < len(text) && text[dimensions] == '{' {
+		dimensions++
+	}
+	var how schema.Irregularity
+	switch {
+	case dimensions == r.dimensions || string(text) == "{}":
+	case dimensions == 0 || dimensions > maxDimensions:
+		return schema.Value{}, errMalformed
+	case r.fixedDimensions:
+		return schema.Value{}, unfit(fmt.Sprintf("the array is %d-dimensional, but its schema, which is fixed for Avro and Flink, is %d-dimensional", dimensions, r.dimensions), "")
+	default:
+		how.ExtraDimensions = int8(dimensions - r.dimensions)
+	}
+	value, rest, err := r.cut(text, dimensions, arena)
+	if err != nil && !r.requiredElements && errors.Is(err, errNullElement) {
+		nullable := *r
+		nullable.nullable, how.Nulls = true, true
+		value, rest, err = nullable.cut(text, dimensions, arena)
+	}
+	switch {
+	case err != nil:
+		return schema.Value{}, err
+	case len(rest) > 0:
+		return schema.Value{}, errMalformed
+	}
+	return schema.IrregularValue(value.Items(), how), nil
 }
 
 // cut reads the array of the given depth that text starts with.
@@ -113,7 +141,7 @@ func (r *arrayReader) cut(text []byte, depth int, arena *schema.Arena) (value sc
 		}
 		switch text = text[1:]; {
 		case text[0] == '{' != (depth > 1):
-			err = r.errDepth
+			err = errMalformed
 		case depth > 1:
 			items[i], text, err = r.cut(text, depth-1, arena)
 		default:

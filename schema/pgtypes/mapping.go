@@ -62,13 +62,18 @@ func Map(column *schema.Column, options *Options) (mapping Mapping, published bo
 		return Mapping{}, false
 	}
 	f.schema.Default = f.defaultValue(column)
-	return f.mapping(column, options.placeholder(root, f.schema)), true
+	mapping = f.mapping(column, options.placeholder(root, f.schema))
+	mapping.setReaderDefault(column, f.constantDefault)
+	return mapping, true
 }
 
 // MapText publishes a column of any type as PostgreSQL's text.
 func MapText(column *schema.Column, options *Options) Mapping {
 	f := textForm("")
-	return f.mapping(column, schema.BytesValue(options.placeholderBytes()))
+	mapping := f.mapping(column, schema.BytesValue(options.placeholderBytes()))
+	// Masks use this mapping too, and the true default is the value of many rows.
+	mapping.setReaderDefault(column, func(*schema.Column) schema.Value { return schema.Value{} })
+	return mapping
 }
 
 // Root returns the type beneath a column's domains, and the modifier in force.

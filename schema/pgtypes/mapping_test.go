@@ -62,7 +62,7 @@ func show(t testing.TB, s *schema.Schema, v *schema.Value) string {
 	}
 	var parts []string
 	for i := range v.Items() {
-		item := s.Items
+		item := s.Of(v).Items
 		switch s.Type {
 		case schema.Struct:
 			item = s.Fields[i].Schema
@@ -179,11 +179,15 @@ var conversions = []conversion{
 	{Options{}, "int4[]", "[0:1]={1,2}", "[1 2]"},
 	{Options{}, "int4[][]", "{{1,2},{3,NULL}}", "[[1 2] [3 null]]"},
 	{Options{}, "int4[][]", "{}", "[]"},
-	{Options{}, "int4[][]", "{1}", isUnfit},
-	{Options{}, "int4[]", "{{1}}", isUnfit},
+	{Options{}, "int4[][]", "{1}", "[1]"},
+	{Options{FixedDimensions: true}, "int4[][]", "{1}", isUnfit},
+	{Options{FixedDimensions: true}, "int4[][]", "{}", "[]"},
+	{Options{}, "int4[]", "[0:0][2:2]={{1}}", "[[1]]"},
+	{Options{Flink: true}, "int4[]", "{{1}}", isUnfit},
 	{Options{}, "bytea[]", `{"\\x01"}`, "[01]"},
 	{Options{}, "price[]", "{1.00,NULL}", "[64 null]"},
-	{Options{}, "mood[]", "{sad,NULL}", isUnfit},
+	{Options{}, "mood[]", "{sad,NULL}", "[sad null]"},
+	{Options{RequiredElements: true}, "mood[]", "{sad,NULL}", isUnfit},
 	{Options{}, "composite", "(1,a)", "(1,a)"},
 	{Options{}, "composite[]", `{"(1,a)",NULL}`, "[(1,a) null]"},
 	{Options{Unknown: UnknownBinary}, "composite", "(1)", "283129"},

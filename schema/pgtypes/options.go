@@ -21,6 +21,10 @@ type Options struct {
 	// DebeziumLosses rounds money to MoneyDigits' default, and has no placeholder for bytea in base64.
 	DebeziumLosses bool
 
+	// FixedDimensions makes an array unfit if it has other dimensions than its schema, and RequiredElements
+	// if it holds a NULL that its schema does not allow. Otherwise such an array is a schema.IrregularValue.
+	FixedDimensions, RequiredElements bool
+
 	// Flink follows Flink CDC's types where they differ: times and geometry are text.
 	Flink bool
 	// FlinkISO puts a T between a Flink timestamp's date and time.

@@ -121,14 +121,14 @@ func TestEdgesOfTypes(t *testing.T) {
 			inColumns("c_time|c_time_3", "Debezium turns the end of the day into null; walfeed gives hour 24"),
 		),
 		"Debezium's faults": edges(map[string][]string{
-			"name": {"a"}, "box[]": {"{(1,1),(0,0);(3,3),(2,2)}"}, "timetz": {"01:00+05:30:15"}, "int[][]": {"{{1,2},{3,4}}"},
+			"name": {"a"}, "box[]": {"{(1,1),(0,0);(3,3),(2,2)}"}, "timetz": {"01:00+05:30:15"},
 			"timestamp": {"294276-12-31"}, "interval": {"178000000 years"}, "price[]": {"{1}"}, "circle[]": {`{"<(1,2),3>"}`},
 		}, nil).accepting(
 			inColumns("c_name|c_box_array|c_circle_array|c_timetz", "Debezium publishes null for a streamed name, an array of shapes and a zone with seconds; walfeed the value"),
-			inColumns("c_int_array_array", "Debezium garbles an array of several dimensions; walfeed treats it as unfit, so null"),
 			inColumns("c_timestamp|c_interval", "Debezium caps what overflows 64 bits; walfeed treats it as unfit, so null"),
 		),
-		"bit arrays": edges(map[string][]string{"bit(3)[]": {"{101}"}, "int": {"1"}}, settings{"value.converter.schemas.enable": "false"}).accepting(
+		"arrays": edges(map[string][]string{"bit(3)[]": {"{101}"}, "int[][]": {"{{1,2},{3,4}}"}, "int": {"1"}}, settings{"value.converter.schemas.enable": "false"}).accepting(
+			inColumns("c_int_array_array", "Debezium garbles an array of several dimensions; walfeed publishes it"),
 			inColumns("c_bit_3_array", "Debezium gives an array of bits a scalar's schema, and always null; walfeed publishes the array"),
 		),
 	} {

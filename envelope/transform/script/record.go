@@ -37,6 +37,7 @@ func (at datum) unpack() any {
 	case schema.String:
 		return string(at.value.Bytes())
 	case schema.Array:
+		s = s.Of(at.value)
 		list := make([]any, len(at.value.Items()))
 		for i := range list {
 			list[i] = datum{s.Items, &at.value.Items()[i]}.unpack()
