@@ -2,17 +2,16 @@ package connector
 
 import "github.com/walfeed/walfeed/envelope"
 
-// maxRoutes bounds a lane's memory when shapes or topics keep changing.
-const maxRoutes = 1 << 15
-
 type routeKey struct {
 	shape *envelope.Shape
 	topic string
 }
 
+// routes caches a lane's routes within a budget, since shapes and topics may be made from values.
 type routes struct {
-	last *route
-	all  map[routeKey]*route
+	last   *route
+	all    map[routeKey]*route
+	budget envelope.Budget
 }
 
 func (l *lane) route(record *envelope.Record) (*route, error) {
@@ -26,9 +25,10 @@ func (l *lane) route(record *envelope.Record) (*route, error) {
 		if found, err = l.planRoute(record); err != nil {
 			return nil, err
 		}
-		if routes.all == nil || len(routes.all) == maxRoutes {
-			routes.all = map[routeKey]*route{}
+		if routes.all == nil || routes.budget.Exceeded() {
+			routes.all, routes.budget = map[routeKey]*route{}, envelope.Budget{}
 		}
+		routes.budget.Spend(found.shape.Table, found.shape.PlanBytes()+len(found.name))
 		routes.all[routeKey{found.shape, found.name}] = found
 	}
 	routes.last = found

@@ -57,7 +57,7 @@ func (s *selection) allows(id schema.TableID) bool {
 }
 
 func (s *selection) excludes(id schema.TableID) bool {
-	return s.capture.Schemas.Exclude.MayMatch(id.Schema) || s.capture.Tables.Exclude.MayMatch(id.String())
+	return s.capture.Schemas.Exclude.Match(id.Schema) || s.capture.Tables.Exclude.Match(id.String())
 }
 
 // owner returns the table under whose name r's rows are published, or nil. A partition that the

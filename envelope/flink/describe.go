@@ -39,10 +39,10 @@ func (o *Options) IdleRules(tables []schema.TableID) (idle []string) {
 		}
 	}
 	for i, rule := range o.Transforms {
-		check("transform", i, func(id schema.TableID) bool { return rule.Tables.MayMatch(id.String()) })
+		check("transform", i, func(id schema.TableID) bool { return rule.Tables.Match(id.String()) })
 	}
 	for i, rule := range o.Queries {
-		check("query", i, func(id schema.TableID) bool { return rule.Tables.MayMatch(id.String()) })
+		check("query", i, func(id schema.TableID) bool { return rule.Tables.Match(id.String()) })
 	}
 	for i, route := range o.Routes {
 		check("route", i, func(id schema.TableID) bool { return route.Source.Matches(o.tableID(id).String()) })

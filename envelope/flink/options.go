@@ -85,7 +85,7 @@ type TopicRule struct {
 
 // rules returns the rules that a table's records go through.
 func (o *Options) rules(table schema.TableID) []Rule {
-	misses := func(rule Rule) bool { return !rule.Tables.MayMatch(table.String()) }
+	misses := func(rule Rule) bool { return !rule.Tables.Match(table.String()) }
 	if len(o.Queries) > 0 {
 		return slices.DeleteFunc(slices.Clone(o.Queries), misses)
 	}

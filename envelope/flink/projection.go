@@ -132,8 +132,8 @@ func (o *Options) columnsOf(table *schema.Table, row *schema.Schema) ([]Column, 
 func (o *Options) rewritesAsText(column string) bool {
 	rules := &o.Records.Columns
 	return rules.AsText.Match(column) ||
-		slices.ContainsFunc(rules.Masks, func(rule envelope.LengthRule) bool { return rule.Columns.MayMatch(column) }) ||
-		slices.ContainsFunc(rules.Hashes, func(rule envelope.HashRule) bool { return rule.Columns.MayMatch(column) })
+		slices.ContainsFunc(rules.Masks, func(rule envelope.LengthRule) bool { return rule.Columns.Match(column) }) ||
+		slices.ContainsFunc(rules.Hashes, func(rule envelope.HashRule) bool { return rule.Columns.Match(column) })
 }
 
 func sourceColumn(table *schema.Table, field string, names envelope.Adjustment) *schema.Column {

@@ -9,9 +9,6 @@ import (
 	"github.com/walfeed/walfeed/schema"
 )
 
-// maxPlans is how many shapes a stage remembers before it starts afresh.
-const maxPlans = 1 << 15
-
 // Job is one run of a job: what the goroutines that publish its records share.
 type Job struct {
 	options *Options
@@ -38,6 +35,7 @@ type stage struct {
 	arena          schema.Arena
 
 	plans       map[*envelope.Shape][]*Output
+	budget      envelope.Budget // of plans
 	lastShape   *envelope.Shape
 	lastOutputs []*Output
 	// seen holds the columns of each table as this goroutine last saw them, so that one that reads
@@ -86,9 +84,10 @@ func (s *stage) turnTo(r *envelope.Record) (err error) {
 		if outputs, err = s.options.outputs(r.Shape, r.Topic, settle); err != nil {
 			return err
 		}
-		if len(s.plans) >= maxPlans {
-			clear(s.plans)
+		if s.budget.Exceeded() {
+			s.plans, s.budget = map[*envelope.Shape][]*Output{}, envelope.Budget{}
 		}
+		s.budget.Spend(r.Shape.Table, r.Shape.PlanBytes()*max(len(outputs), 1))
 		s.plans[r.Shape] = outputs
 		for _, output := range outputs {
 			s.checkIdentity(output)

@@ -1,39 +1,52 @@
 package transform
 
-// A cache starts afresh beyond these sizes, because topics and schemas can be made from values.
-const (
-	maxCachedEntries  = 1 << 15
-	maxCachedKeyBytes = 1 << 20
-)
+import "github.com/walfeed/walfeed/envelope"
 
-// A cache is a bounded map. Its zero value is empty.
-type cache[K comparable, V any] struct{ entries map[K]V }
+// The caches of a chain have no bounds of their own, since a cached step may hold further caches. They count
+// what they keep against one budget, and the chain drops them all together when that is exceeded.
 
-// of returns the value for key, calling compute the first time.
-func (c *cache[K, V]) of(key K, compute func() V) V {
-	value, found := c.entries[key]
-	if !found {
-		value = compute()
-		c.put(key, value)
+// entryBytes is about what an entry of a cache takes besides the text and the schemas in it.
+const entryBytes = 128
+
+// spend counts bytes that are kept for the sake of the record at hand.
+func (s *stage) spend(bytes int) { s.budget.Spend(s.lastSeen.shape.Table, bytes) }
+
+// A stepCache holds the steps that were planned for each key. Its zero value is empty.
+type stepCache[K comparable] struct{ steps map[K]step }
+
+// of returns the step for key, calling plan the first time.
+func (c *stepCache[K]) of(s *stage, key K, plan func() step) step {
+	if known, found := c.steps[key]; found {
+		return known
 	}
-	return value
-}
-
-func (c *cache[K, V]) put(key K, value V) {
-	if c.entries == nil || len(c.entries) >= maxCachedEntries {
-		c.entries = map[K]V{}
+	if c.steps == nil {
+		c.steps = map[K]step{}
 	}
-	c.entries[key] = value
+	c.steps[key] = s.counted(plan())
+	return c.steps[key]
 }
 
-// A memo remembers what was worked out from bytes of a record. A hit does not allocate.
-type memo[V any] struct {
-	cache[string, V]
-	keyBytes int
+// counted returns a step that counts the shapes that it keeps. What it makes is known only once it has run.
+func (s *stage) counted(planned step) step {
+	hasRun := false
+	return func(r *envelope.Record) error {
+		if hasRun {
+			return planned(r)
+		}
+		given := r.Shape
+		err := planned(r)
+		hasRun = true
+		s.spend(given.PlanBytes() + r.Shape.PlanBytes() + len(r.Topic) + len(s.lastSeen.topic))
+		return err
+	}
 }
+
+// A memo remembers what was worked out from bytes of a record. A hit does not allocate. Its zero value is empty.
+type memo[V any] struct{ entries map[string]V }
 
 // of returns the value for key, calling compute the first time. Failures are not remembered.
-func (m *memo[V]) of(key []byte, compute func(key string) (V, error)) (V, error) {
+// Only the key is counted here: compute counts what its result takes.
+func (m *memo[V]) of(s *stage, key []byte, compute func(key string) (V, error)) (V, error) {
 	if value, found := m.entries[string(key)]; found {
 		return value, nil
 	}
@@ -42,17 +55,16 @@ func (m *memo[V]) of(key []byte, compute func(key string) (V, error)) (V, error)
 	if err != nil {
 		return value, err
 	}
-	if m.keyBytes += len(key); m.keyBytes > maxCachedKeyBytes {
-		m.entries, m.keyBytes = nil, len(key)
+	if m.entries == nil {
+		m.entries = map[string]V{}
 	}
-	m.put(owned, value)
+	m.entries[owned] = value
+	s.spend(entryBytes + len(key))
 	return value, nil
 }
 
-// interned turns bytes into strings, allocating each only once.
-type interned struct{ memo[string] }
-
-func (i *interned) text(b []byte) string {
-	text, _ := i.of(b, func(key string) (string, error) { return key, nil })
+// intern turns bytes into a string, allocating each only once.
+func (s *stage) intern(b []byte) string {
+	text, _ := s.interned.of(s, b, func(key string) (string, error) { return key, nil })
 	return text
 }

@@ -9,7 +9,10 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/valyala/fastjson"
+
 	"github.com/walfeed/walfeed/envelope"
+	"github.com/walfeed/walfeed/envelope/transform/script"
 	"github.com/walfeed/walfeed/schema"
 )
 
@@ -41,14 +44,25 @@ func (c *Chain) Sink(next envelope.Sink) envelope.Sink {
 	if c == nil {
 		return next
 	}
-	arena, left := new(schema.Arena), new(bequest)
+	arena, left, budget := new(schema.Arena), new(bequest), new(envelope.Budget)
 	stages := make([]stage, len(c.links))
 	for i, link := range c.links {
-		stages[i] = stage{link: link, arena: arena, bequest: left, logger: c.logger}
+		stages[i] = stage{link: link, arena: arena, bequest: left, budget: budget, logger: c.logger}
 	}
+	startAfresh := func() {
+		// A step is counted with the shape that it is given and the one that it makes.
+		*budget, left.shapes = envelope.Budget{Stages: 2 * len(stages)}, map[[2]*envelope.Shape]*envelope.Shape{}
+		for i := range stages {
+			stages[i].planned = planned{}
+		}
+	}
+	startAfresh()
 	var own envelope.Record
 	return func(r *envelope.Record) error {
-		if own = *r; !left.admit(&own) {
+		if budget.Exceeded() {
+			startAfresh()
+		}
+		if own = *r; !left.admit(&own, budget) {
 			arena.Reset()
 		}
 		isTruncate := r.Partition == envelope.EveryPartition
@@ -87,12 +101,22 @@ type stage struct {
 	link
 	arena   *schema.Arena
 	bequest *bequest
+	budget  *envelope.Budget
 	logger  *slog.Logger
 
-	steps    cache[route, step]
+	// All of a stage's plans share these, which are too large to have one for each.
+	jsonParser fastjson.Parser
+	program    *script.Program
+
+	planned
+}
+
+// planned is what a stage drops when the budget is exceeded.
+type planned struct {
+	steps    stepCache[route]
 	lastSeen route
 	lastStep step
-	topics   interned // those that are made from values
+	interned memo[string] // topics and other names that are made from values
 }
 
 // A route is all that a plan may depend on.
@@ -104,7 +128,7 @@ type route struct {
 func (s *stage) stepFor(r *envelope.Record) step {
 	if r.Shape != s.lastSeen.shape || r.Topic != s.lastSeen.topic {
 		s.lastSeen = route{r.Shape, r.Topic}
-		s.lastStep = s.steps.of(s.lastSeen, func() step { return s.planner.step(&plan{route: s.lastSeen, stage: s}) })
+		s.lastStep = s.steps.of(s, s.lastSeen, func() step { return s.planner.step(&plan{route: s.lastSeen, stage: s}) })
 	}
 	return s.lastStep
 }

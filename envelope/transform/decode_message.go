@@ -22,17 +22,19 @@ func newDecodeMessage(o *options) planner {
 		if err != nil {
 			return nil, fmt.Errorf("%w: set binary.handling.mode=bytes", err)
 		}
-		expander := &jsonExpander{rules: rules, arena: p.arena}
-		var steps cache[*schema.Schema, step]
+		expander := &jsonExpander{stage: p.stage, rules: rules}
+		var steps stepCache[*schema.Schema]
 		var row schema.Value
 		return func(r *envelope.Record) (err error) {
 			var s *schema.Schema
 			if s, row, err = expander.expand(content.find(&r.Value).Bytes()); err != nil {
 				return fmt.Errorf("the message's content: %w", err)
 			}
-			return steps.of(s, func() step {
+			err = steps.of(p.stage, s, func() step {
 				return p.messageAsInsert(computed("after", s, func(*envelope.Record) schema.Value { return row }))
 			})(r)
+			row = null // or it would keep the record's memory
+			return err
 		}, nil
 	})
 }

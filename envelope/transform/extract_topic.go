@@ -30,7 +30,7 @@ func extractTopicOptions(o *options) (name string, route func(*plan, part, field
 			if err != nil || value.IsNull() {
 				return ifNull(r)
 			}
-			r.Topic = p.topics.text(p.arena.Keep(connecttext.AppendString(p.arena.Buffer(), f.schema, &value)))
+			r.Topic = p.intern(p.arena.Keep(connecttext.AppendString(p.arena.Buffer(), f.schema, &value)))
 			return nil
 		}
 	}

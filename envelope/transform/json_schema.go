@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"reflect"
 	"slices"
 	"strconv"
 
@@ -77,28 +76,28 @@ func (e *jsonExpander) appendOutline(dst []byte, v *fastjson.Value) []byte {
 	return dst
 }
 
-// infer returns the schema of v, or nil if v is to be left out. A struct is named by its path.
-func (e *jsonExpander) infer(path string, v *fastjson.Value) (*schema.Schema, error) {
+// infer returns the form of v, or nil if v is to be left out.
+func (e *jsonExpander) infer(v *fastjson.Value) (*jsonForm, error) {
 	switch t := e.typeOf(v); t {
 	case 0:
 		return nil, errors.New("an integer does not fit 64 bits")
 	case schema.Struct:
-		return e.inferStruct(path, v.GetObject())
+		return e.inferStruct(v.GetObject())
 	case schema.Array:
-		items, err := e.inferItems(path, v.GetArray())
+		items, err := e.inferItems(v.GetArray())
 		if items == nil {
 			return nil, err
 		}
-		return &schema.Schema{Type: schema.Array, Optional: true, Items: items}, nil
+		return &jsonForm{kind: schema.Array, children: []*jsonForm{items}}, nil
 	default:
 		if t == schema.Bytes && !e.rules.keepsNulls {
 			return nil, nil
 		}
-		return schema.Optional(t), nil
+		return scalarForms[t], nil
 	}
 }
 
-func (e *jsonExpander) inferStruct(path string, object *fastjson.Object) (_ *schema.Schema, err error) {
+func (e *jsonExpander) inferStruct(object *fastjson.Object) (*jsonForm, error) {
 	// Of two members with one name, the first gives the place and the last the value.
 	var names []string
 	members := map[string]*fastjson.Value{}
@@ -109,32 +108,29 @@ func (e *jsonExpander) inferStruct(path string, object *fastjson.Object) (_ *sch
 		}
 		members[name] = member
 	})
-	s := &schema.Schema{Type: schema.Struct, Optional: true, Name: path}
+	form := &jsonForm{kind: schema.Struct}
 	for _, name := range names {
-		f := schema.Field{Name: name}
-		if path != "" {
-			name = path + "." + name
-		}
-		if f.Schema, err = e.infer(name, members[f.Name]); err != nil {
+		child, err := e.infer(members[name])
+		if err != nil {
 			return nil, err
 		}
-		if f.Schema != nil {
-			s.Fields = append(s.Fields, f)
+		if child != nil {
+			form.add(name, child)
 		}
 	}
-	return s, nil
+	return form, nil
 }
 
-func (e *jsonExpander) inferItems(path string, elements []*fastjson.Value) (items *schema.Schema, err error) {
+func (e *jsonExpander) inferItems(elements []*fastjson.Value) (items *jsonForm, err error) {
 	if len(elements) == 0 {
 		if e.rules.keepsEmptyArrays {
-			items = schema.Optional(schema.String)
+			items = scalarForms[schema.String]
 		}
 		return items, nil
 	}
 	first := elements[max(0, slices.IndexFunc(elements, func(v *fastjson.Value) bool { return v.Type() != fastjson.TypeNull }))]
 	if first.Type() != fastjson.TypeObject {
-		if items, err = e.infer("", first); items == nil && err == nil {
+		if items, err = e.infer(first); items == nil && err == nil {
 			err = errors.New("the type of an array's values cannot be told")
 		}
 		return items, err
@@ -143,46 +139,16 @@ func (e *jsonExpander) inferItems(path string, elements []*fastjson.Value) (item
 		if element.Type() != fastjson.TypeObject {
 			continue
 		}
-		s, err := e.infer(path, element)
+		form, err := e.infer(element)
 		if err != nil {
 			return nil, err
 		}
 		if items == nil {
-			items = s
-		} else if !reflect.DeepEqual(items, s) {
-			items = withOptional(mergeSchemas(items, s), false)
+			items = form
+		} else if !items.equal(form) {
+			items = items.merge(form)
+			items.required = true
 		}
 	}
 	return items, nil
-}
-
-// mergeSchemas returns a schema with the fields of both. Of two types the first wins, unless it stands for null.
-func mergeSchemas(first, second *schema.Schema) *schema.Schema {
-	switch {
-	case first.Type == schema.Bytes:
-		return second
-	case first.Type != second.Type || first.Type < schema.Array:
-		return first
-	}
-	merged := first.Clone()
-	if first.Type == schema.Array {
-		merged.Items = mergeSchemas(first.Items, second.Items)
-	}
-	positions := fieldPositions(first)
-	for _, f := range second.Fields {
-		if i, found := positions[f.Name]; found {
-			merged.Fields[i].Schema = mergeSchemas(first.Fields[i].Schema, f.Schema)
-		} else {
-			merged.Fields = append(merged.Fields, f)
-		}
-	}
-	return merged
-}
-
-func fieldPositions(s *schema.Schema) map[string]int {
-	positions := make(map[string]int, len(s.Fields))
-	for i, f := range s.Fields {
-		positions[f.Name] = i
-	}
-	return positions
 }

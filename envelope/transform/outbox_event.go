@@ -26,7 +26,7 @@ type outboxEvent struct {
 	clock               func(*envelope.Record) int64
 
 	topics   memo[string]
-	variants cache[outboxVariant, step]
+	variants stepCache[outboxVariant]
 	expander jsonExpander
 	current  schema.Value // the payload of the record at hand
 }
@@ -43,7 +43,7 @@ func (box *outbox) planInsert(p *plan) (step, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &outboxEvent{outbox: box, rowName: row.schema.Name, expander: jsonExpander{rules: box.json, name: box.columns.payload, arena: p.arena}}
+	e := &outboxEvent{outbox: box, rowName: row.schema.Name, expander: jsonExpander{stage: p.stage, rules: box.json, name: box.columns.payload}}
 	var id field
 	var failures [5]error
 	id, failures[0] = row.member(box.defaults, box.columns.id)
@@ -118,7 +118,7 @@ func (e *outboxEvent) apply(r *envelope.Record) (err error) {
 	if route.IsNull() {
 		return fmt.Errorf("field %q is null, so the event has no topic", e.route.name)
 	}
-	if r.Topic, err = e.topics.of(route.Bytes(), e.topicFor); err != nil {
+	if r.Topic, err = e.topics.of(e.p.stage, route.Bytes(), e.topicFor); err != nil {
 		return err
 	}
 	r.Key, r.Timestamp, r.Partition = *e.key.find(&r.Value), e.clock(r), envelope.PartitionByKey
@@ -130,16 +130,19 @@ func (e *outboxEvent) apply(r *envelope.Record) (err error) {
 	}
 	variant := outboxVariant{payload: e.readPayload(r)}
 	if e.wraps {
-		variant.route = e.p.topics.text(route.Bytes())
+		variant.route = e.p.intern(route.Bytes())
 	}
 	if e.version != nil {
 		variant.version = int(e.version.find(&r.Value).Int())
 	}
-	return e.variants.of(variant, func() step { return e.planValue(variant) })(r)
+	err = e.variants.of(e.p.stage, variant, func() step { return e.planValue(variant) })(r)
+	e.current = null // or it would keep the record's memory
+	return err
 }
 
 func (e *outboxEvent) topicFor(route string) (string, error) {
 	topic, _, err := e.topic.Apply(route)
+	e.p.spend(len(topic))
 	return topic, err
 }
 

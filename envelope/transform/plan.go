@@ -76,8 +76,8 @@ func (p *plan) log(level slog.Level, message string, attributes ...slog.Attr) {
 
 // replanned returns the step that runs transform on whatever Shape an earlier step has left.
 func (p *plan) replanned(transform planner) step {
-	var steps cache[*envelope.Shape, step]
+	var steps stepCache[*envelope.Shape]
 	return func(r *envelope.Record) error {
-		return steps.of(r.Shape, func() step { return transform.step(p.on(r.Shape)) })(r)
+		return steps.of(p.stage, r.Shape, func() step { return transform.step(p.on(r.Shape)) })(r)
 	}
 }

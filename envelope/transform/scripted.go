@@ -28,9 +28,12 @@ func newScripted(o *options, option, doc string, decide func(r *envelope.Record,
 				return pass, err
 			}
 		}
-		program, err := script.Compile(source, dialect)
+		var err error
+		if p.program == nil {
+			p.program, err = script.Compile(source, dialect)
+		}
 		evaluate := func(r *envelope.Record) error {
-			result, err := program.Run(r)
+			result, err := p.program.Run(r)
 			if err != nil {
 				return fmt.Errorf("%s: %w", option, err)
 			}

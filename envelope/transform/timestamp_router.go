@@ -20,7 +20,7 @@ func newTimestampRouter(o *options) planner {
 			for _, text := range around[1:] {
 				topic = append(format.Append(topic, r.Timestamp), text...)
 			}
-			r.Topic = p.topics.text(p.arena.Keep(topic))
+			r.Topic = p.intern(p.arena.Keep(topic))
 			return nil
 		}, nil
 	}

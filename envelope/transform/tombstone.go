@@ -11,7 +11,7 @@ type bequest struct {
 	entered route           // how the record at hand entered the chain
 	shape   *envelope.Shape // of the delete; nil if there is nothing to inherit
 	headers []schema.Value
-	shapes  cache[[2]*envelope.Shape, *envelope.Shape]
+	shapes  map[[2]*envelope.Shape]*envelope.Shape // of tombstones that inherit, by their own and their delete's
 }
 
 // bequeath is the step that follows the adding of headers to a delete.
@@ -23,16 +23,19 @@ func (p *plan) bequeath(r *envelope.Record) error {
 }
 
 // admit takes note of a record that enters the chain, and reports whether it inherits headers, which live in the arena.
-func (b *bequest) admit(r *envelope.Record) bool {
+func (b *bequest) admit(r *envelope.Record, budget *envelope.Budget) bool {
 	left := b.shape
 	b.entered, b.shape = route{r.Shape, r.Topic}, nil
 	if left == nil || r.Shape.Value != nil {
 		return false
 	}
 	r.Headers = b.headers
-	r.Shape = b.shapes.of([2]*envelope.Shape{r.Shape, left}, func() *envelope.Shape {
-		return &envelope.Shape{Table: r.Shape.Table, Key: r.Shape.Key, Headers: left.Headers}
-	})
+	key := [2]*envelope.Shape{r.Shape, left}
+	if b.shapes[key] == nil {
+		b.shapes[key] = &envelope.Shape{Table: r.Shape.Table, Key: r.Shape.Key, Headers: left.Headers}
+		budget.Spend(r.Shape.Table, left.PlanBytes())
+	}
+	r.Shape = b.shapes[key]
 	return true
 }
 

@@ -148,7 +148,7 @@ func (u *unwrap) replaceValue(p *plan, image, value field) step {
 	}
 	return func(r *envelope.Record) error {
 		if topic := column.find(&r.Value).Bytes(); len(bytes.TrimSpace(topic)) > 0 {
-			r.Topic = p.topics.text(topic)
+			r.Topic = p.intern(topic)
 		}
 		return replace(r)
 	}

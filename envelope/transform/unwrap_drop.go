@@ -41,8 +41,8 @@ func (d fieldDropper) after(first step, p *plan) step {
 		for _, name := range r.Headers[at].Items() {
 			list = append(append(list, name.Bytes()...), 0)
 		}
-		remove, _ := steps.of(p.arena.Keep(list), func(list string) (step, error) {
-			return d.plan(p, strings.Split(list, "\x00")), nil
+		remove, _ := steps.of(p.stage, p.arena.Keep(list), func(list string) (step, error) {
+			return p.counted(d.plan(p, strings.Split(list, "\x00"))), nil
 		})
 		return remove(r)
 	})
