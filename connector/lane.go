@@ -24,11 +24,13 @@ type lane struct {
 	ctx     context.Context //nolint:containedctx // an envelope.Sink takes none
 	session *session
 	builder *envelope.Builder
+	entry   envelope.Sink // from the builder
 	sink    envelope.Sink // into the transforms
 	batch   *kafka.Batch
 	routes  routes
 	added   uint64 // records, ever
 	doomed  bool   // all that it is given will be aborted
+	attempt attempt
 }
 
 func (s *session) newLane(ctx context.Context) *lane {
@@ -44,7 +46,9 @@ func (s *session) newLane(ctx context.Context) *lane {
 			return err
 		}
 	}
-	l.builder, l.sink = envelope.NewBuilder(&s.config.Records, s.flink.Sink(sink, l.announce)), sink
+	l.sink, l.entry = sink, s.flink.Sink(sink, l.announce)
+	l.builder = envelope.NewBuilder(&s.config.Records, l.entry)
+	l.builder.SetDelivery(l)
 	return l
 }
 
@@ -73,6 +77,9 @@ func (l *lane) write(record *envelope.Record) error {
 		encoded.Timestamp = time.UnixMilli(record.Timestamp)
 	}
 	if size := kafka.Size(&encoded) + recordOverhead; size > route.topic.MaxMessageBytes {
+		if l.attempt.open {
+			return errTooLargeToAttempt
+		}
 		return l.reject(record, &encoded, fmt.Errorf("a record of %d bytes is over the limit of %d: raise max.message.bytes on the topic, "+
 			"shorten or exclude the column, or set errors.tolerance=all to skip the record", size, route.topic.MaxMessageBytes))
 	}
@@ -117,7 +124,7 @@ func (l *lane) broadcast(record *kgo.Record) error {
 func (l *lane) add(record *kgo.Record) error {
 	l.batch.Add(record)
 	l.added++
-	if l.batch.Full() {
+	if l.batch.Full() && !l.attempt.open {
 		return l.flush()
 	}
 	return nil
@@ -147,6 +154,6 @@ func (l *lane) abort() error { return l.session.writer.Abort(l.ctx, l.takeBatch(
 
 func (l *lane) takeBatch() *kafka.Batch {
 	batch := l.batch
-	l.batch = l.session.writer.NewBatch()
+	l.batch, l.attempt.from = l.session.writer.NewBatch(), 0
 	return batch
 }

@@ -9,10 +9,11 @@ import (
 // Builder makes the records of one connector and hands them to a Sink. It and
 // its Plans belong to one goroutine.
 type Builder struct {
-	options *Options
-	sink    Sink
-	arena   schema.Arena
-	record  Record
+	options  *Options
+	sink     Sink
+	delivery Delivery // nil when there is nobody to ask
+	arena    schema.Arena
+	record   Record
 
 	nanos     int64 // the clock
 	xmin      uint64

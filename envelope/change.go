@@ -27,6 +27,9 @@ type Change struct {
 	// the event, and so may be newer than it.
 	Reread []int
 	Source Source
+
+	shrunk     bool // a re-read value was taken out of After
+	deleteSent bool // the delete of this key change has been sent
 }
 
 // Source says where and when a change was made.

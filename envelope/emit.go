@@ -13,7 +13,10 @@ var opValues = ['u' + 1]schema.Value{
 }
 
 // image is a converted row. Each part is nil where there is none.
-type image struct{ key, fields []schema.Value }
+type image struct {
+	key, fields []schema.Value
+	unchanged   bool // a field comes from an unchanged datum
+}
 
 // Emit hands the records of a change to the sink: none for a skipped change,
 // two for a delete and its tombstone, three for a change of key.
@@ -27,6 +30,16 @@ func (p *Plan) Emit(change *Change) error {
 	if err := p.convert(change, &before, &after); err != nil {
 		return p.salvage(change, err)
 	}
+	err := p.emitImages(change, before, after)
+	if err != nil && errors.Is(err, errRereadTooLarge) {
+		smaller := p.withoutLargestReread(change)
+		smaller.deleteSent = true
+		return p.Emit(smaller)
+	}
+	return err
+}
+
+func (p *Plan) emitImages(change *Change, before, after image) error {
 	switch change.Op {
 	case Update:
 		return p.emitUpdate(change, before, after)
@@ -53,7 +66,7 @@ func (p *Plan) salvage(change *Change, err error) error {
 
 func (p *Plan) emitUpdate(change *Change, before, after image) error {
 	if before.key != nil && !equal(before.key, after.key) {
-		if !p.Skips(Delete) {
+		if !p.Skips(Delete) && !change.deleteSent {
 			if err := p.emitDelete(change, before, after.key); err != nil {
 				return err
 			}
@@ -103,17 +116,38 @@ func (p *Plan) emit(change *Change, op Op, t traits, otherKey, before []schema.V
 			*p.commitTime = p.source.values[sourceMillis]
 		}
 	}
-	if len(change.Reread) > 0 && op != Delete {
-		t |= withReread
-		headers := p.variant(t).headers
-		headers[len(headers)-1] = p.fieldNames(change.Reread)
+	if after.unchanged || len(change.Reread) > 0 && op != Delete {
+		t = p.nameDoubtfulFields(change, t)
 	}
 	p.address(t, after.key, otherKey)
 	if op == Truncate && !b.options.DebeziumShape {
 		b.record.Partition = EveryPartition
 	}
 	b.record.Value = schema.ItemsValue(p.envelope)
+	if t&withReread != 0 {
+		return p.attempt(change)
+	}
 	return b.flush()
+}
+
+// nameDoubtfulFields fills the headers that list the re-read and the unavailable fields, and adds their traits.
+func (p *Plan) nameDoubtfulFields(change *Change, t traits) traits {
+	unavailable := p.unavailable(change)
+	if len(change.Reread) > 0 {
+		t |= withReread
+	}
+	if len(unavailable) > 0 {
+		t |= withUnavailable
+	}
+	headers := p.variant(t).headers
+	if t&withUnavailable != 0 {
+		headers[len(headers)-1] = p.fieldNames(unavailable)
+		headers = headers[:len(headers)-1]
+	}
+	if t&withReread != 0 {
+		headers[len(headers)-1] = p.fieldNames(change.Reread)
+	}
+	return t
 }
 
 // address sets all of the builder's record but its value.

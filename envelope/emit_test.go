@@ -74,7 +74,7 @@ func TestEvents(t *testing.T) {
 			changes: []change{update(row("1", "long", null), row("1", unchanged, "x")), update(nil, row("1", unchanged, "y"))},
 			want: []string{
 				"{id:1} u {id:1,name:long,note:null} {id:1,name:long,note:x}",
-				"{id:1} u null {id:1,name:__debezium_unavailable_value,note:y}",
+				"{id:1} u null {id:1,name:__debezium_unavailable_value,note:y} __walfeed.unavailable=[name]",
 			},
 		},
 		"a header names what was read again": {

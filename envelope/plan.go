@@ -47,6 +47,8 @@ type Plan struct {
 	source     *sourceBlock
 	collection *collection
 
+	lacking []int // reused by unavailable
+
 	relaxed *Plan // the same, with one more column that may be null
 	warned  map[string]bool
 }

@@ -59,6 +59,8 @@ func (p *Plan) convertRow(view *rowView, into *image) (err error) {
 			}
 		case datum.Presence == schema.Null && !c.notNull && c.Filler.IsNull():
 			continue
+		case datum.Presence == schema.Unchanged:
+			into.unchanged = true
 		}
 		if values[i], err = p.convertRare(c, view); err != nil {
 			return err

@@ -115,7 +115,7 @@ func (b *Builder) collection(name string) *collection {
 
 // count counts an event and returns its transaction block.
 func (b *Builder) count(c *collection, source *Source) schema.Value {
-	if c == nil || source.TxID == 0 || source.Snapshot != NotSnapshot {
+	if !c.counts(source) {
 		return schema.Value{}
 	}
 	t := b.transaction
@@ -125,4 +125,22 @@ func (b *Builder) count(c *collection, source *Source) schema.Value {
 	c.events++
 	t.total++
 	return b.items(b.transactionID(source), schema.IntValue(t.total), schema.IntValue(c.events))
+}
+
+// uncount takes back the last count, for an event that was not sent.
+func (b *Builder) uncount(c *collection, source *Source) {
+	if !c.counts(source) {
+		return
+	}
+	t := b.transaction
+	c.events--
+	t.total--
+	if c.events == 0 {
+		t.touched = t.touched[:len(t.touched)-1]
+	}
+}
+
+// counts reports whether an event belongs to a transaction that is being counted. c may be nil.
+func (c *collection) counts(source *Source) bool {
+	return c != nil && source.TxID != 0 && source.Snapshot == NotSnapshot
 }

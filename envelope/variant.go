@@ -7,6 +7,8 @@ const (
 	NewKeyHeader = "__debezium.newkey" // on the delete and the tombstone of a key change
 	OldKeyHeader = "__debezium.oldkey" // on the create of a key change
 	RereadHeader = "__walfeed.reread"  // the fields of after that may be newer than the event
+	// UnavailableHeader lists the fields of after that hold a placeholder or null in place of their value.
+	UnavailableHeader = "__walfeed.unavailable"
 )
 
 // TruncateKey stands in for a truncate's null key on a compacted topic, which
@@ -16,7 +18,7 @@ var (
 	TruncateKey       = schema.ItemsValue([]schema.Value{schema.BoolValue(true)})
 )
 
-var rereadSchema = &schema.Schema{Type: schema.Array, Items: requiredString}
+var fieldNamesSchema = &schema.Schema{Type: schema.Array, Items: requiredString}
 
 // traits tell apart the kinds of record that a table has.
 type traits uint8
@@ -25,13 +27,14 @@ const (
 	withNewKey traits = 1 << iota
 	withOldKey
 	withReread
+	withUnavailable
 	withoutKey
 	withoutValue
 	variantCount
 )
 
 // variant is a kind of record. Its headers are the other key of a key change,
-// the context, and the re-read fields, each only if it has them.
+// the context, the re-read fields and the unavailable ones, each only if it has them.
 type variant struct {
 	shape   Shape
 	headers []schema.Value
@@ -66,7 +69,10 @@ func (p *Plan) newVariant(t traits) *variant {
 		}
 	}
 	if t&withReread != 0 {
-		v.add(RereadHeader, rereadSchema, schema.Value{})
+		v.add(RereadHeader, fieldNamesSchema, schema.Value{})
+	}
+	if t&withUnavailable != 0 {
+		v.add(UnavailableHeader, fieldNamesSchema, schema.Value{})
 	}
 	return v
 }

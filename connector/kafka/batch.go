@@ -79,6 +79,12 @@ func (b *Batch) Headers(template []kgo.RecordHeader) []kgo.RecordHeader {
 // negative Partition is chosen as Java's producer would.
 func (b *Batch) Add(record *kgo.Record) { b.records = append(b.records, *record) }
 
+// Cut takes back all but the first n records.
+func (b *Batch) Cut(n int) {
+	clear(b.records[n:])
+	b.records = b.records[:n]
+}
+
 // Full reports whether the batch should be sent.
 func (b *Batch) Full() bool {
 	room := min(leastRoom+2*b.largest, mostRoom)
