@@ -30,6 +30,7 @@ func ParseSelection(text string) (Selection, error) { return parseSelection(text
 
 func parseSelection(text string, withDatabase bool) (Selection, error) {
 	var s Selection
+	bytes := 0
 	for _, rule := range splitUnescaped(doubled.ReplaceAllString(text, `\$1`), ',') {
 		parts := splitUnescaped(rule, '.')
 		if len(parts) == 1 && !strings.Contains(rule, ".") {
@@ -47,6 +48,9 @@ func parseSelection(text string, withDatabase bool) (Selection, error) {
 		patterns, err := TablePatterns(alternatives(parts[len(parts)-2]), alternatives(parts[len(parts)-1]))
 		if err != nil {
 			return s, fmt.Errorf(`%s: %w (\.* stands for any name, and every comma starts another name)`, rule, err)
+		}
+		if bytes += len(strings.Join(patterns, ",")); bytes > java.MaxListBytes {
+			return s, fmt.Errorf("makes more than %d bytes of patterns: match several tables with one rule", java.MaxListBytes)
 		}
 		s.Patterns = append(s.Patterns, patterns...)
 	}
@@ -77,6 +81,9 @@ const maxTablePatterns = 10_000
 func TablePatterns(schemas, tables []string) ([]string, error) {
 	if len(schemas)*len(tables) > maxTablePatterns {
 		return nil, fmt.Errorf("it makes more than %d patterns", maxTablePatterns)
+	}
+	if len(tables)*len(strings.Join(schemas, ","))+len(schemas)*len(strings.Join(tables, ",")) > java.MaxListBytes {
+		return nil, fmt.Errorf("it makes more than %d bytes of patterns", java.MaxListBytes)
 	}
 	var patterns []string
 	for _, schema := range schemas {
