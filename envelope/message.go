@@ -1,6 +1,10 @@
 package envelope
 
-import "github.com/walfeed/walfeed/schema"
+import (
+	"fmt"
+
+	"github.com/walfeed/walfeed/schema"
+)
 
 var opMessage = schema.StringValue("m")
 
@@ -46,7 +50,12 @@ func (b *Builder) Message(source *Source, prefix string, content []byte) error {
 	}
 	m := b.messages
 	if prefix != m.prefix || m.prefixValue.IsNull() {
-		m.prefix, m.prefixValue, m.allowed = prefix, schema.StringValue(prefix), b.options.Messages.Allows(prefix)
+		// A prefix is a value of any length, and not a name.
+		allowed, err := b.options.Messages.Test(prefix)
+		if err != nil {
+			return fmt.Errorf("the lists of message prefixes: %w", err)
+		}
+		m.prefix, m.prefixValue, m.allowed = prefix, schema.StringValue(prefix), allowed
 	}
 	if !m.allowed {
 		return nil
