@@ -79,6 +79,9 @@ var escapedClasses = map[rune]func(rune) bool{
 	'h': inRanges("\t\t  \u00A0\u00A0\u1680\u1680\u180E\u180E\u2000\u200A\u202F\u202F\u205F\u205F\u3000\u3000"),
 }
 
+// unicodeEscapedClasses take their place under (?U).
+var unicodeEscapedClasses = map[rune]func(rune) bool{'d': unicode.IsDigit, 'w': isWordChar, 's': unicode.IsSpace}
+
 // posixClasses are Java's named classes that hold ASCII only.
 var posixClasses = map[string]func(rune) bool{
 	"Lower": inRanges("az"), "Upper": inRanges("AZ"), "Alpha": inRanges("azAZ"), "Digit": inRanges("09"), "Alnum": inRanges("azAZ09"),

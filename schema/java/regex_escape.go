@@ -55,6 +55,9 @@ func (p *regexParser) escapedMember() classMember {
 	}
 	letter := p.takeChar()
 	if class := escapedClasses[letter|0x20]; class != nil {
+		if wider := unicodeEscapedClasses[letter|0x20]; p.unicode && wider != nil {
+			class = wider
+		}
 		return classMember{named: class, negated: letter < 'a'}
 	}
 	if letter != 'p' && letter != 'P' {

@@ -130,6 +130,7 @@ func TestSyntax(t *testing.T) {
 		{`(?s).(?-s).`, "\na", "\n\n"},
 		{`(?m)a$\R^b\b`, "a\nb", "a b"},
 		{`.*(?<!_old|é.)`, "a_new", "aéé"},
+		{`(?U)\w(?-U)\w`, "éa", "éé"},
 		{`a{2000}`, strings.Repeat("a", 2000), "a"},
 	} {
 		if r := mustCompile(t, c.expr); !r.Matches(c.matches) || r.Matches(c.misses) {

@@ -10,7 +10,7 @@ import (
 )
 
 // regexFlags are what (?i) and its like switch on.
-type regexFlags struct{ fold, multiline, dotAll, comments bool }
+type regexFlags struct{ fold, multiline, dotAll, comments, unicode bool }
 
 // A regexParser reads the syntax of java.util.regex. After its first fault it has nothing left to read.
 type regexParser struct {
@@ -302,7 +302,7 @@ func (p *regexParser) nameGroup(name string) {
 // changeFlags accepts d and u without effect, since only \n ends a line, and case is always that of Unicode.
 func (p *regexParser) changeFlags() {
 	on := true
-	for _, letter := range p.takeWhile("imsxdu-", math.MaxInt) {
+	for _, letter := range p.takeWhile("imsxduU-", math.MaxInt) {
 		switch letter {
 		case '-':
 			on = false
@@ -314,6 +314,8 @@ func (p *regexParser) changeFlags() {
 			p.dotAll = on
 		case 'x':
 			p.comments = on
+		case 'U':
+			p.unicode = on
 		}
 	}
 }
