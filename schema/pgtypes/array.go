@@ -13,7 +13,7 @@ import (
 
 const maxDimensions = 6 // PostgreSQL's limit
 
-var errNullElement = unfit("the array holds a NULL, which the Avro schema for its type does not allow", "")
+var errNullElement = unfit("the array holds a NULL, which Debezium's schema for its type does not allow", "")
 
 func isArray(t *schema.ColumnType) bool { return t.Kind == schema.KindArray }
 
@@ -29,7 +29,7 @@ func (o *Options) arrayForm(elementType *schema.ColumnType, modifier int32, dime
 	reader := arrayReader{
 		element: element.convert, nullable: element.schema.Optional,
 		delimiter: cmp.Or(elementType.Delimiter, ','), dimensions: dimensions,
-		fixedDimensions: o.FixedDimensions || o.Flink, requiredElements: o.RequiredElements,
+		fixedDimensions: o.FixedDimensions || o.Flink, requiredElements: o.RequiredElements || o.DebeziumLosses,
 	}
 	s := element.schema
 	for level := range dimensions {

@@ -18,7 +18,7 @@ type Options struct {
 	// DebeziumShape keeps Debezium's limits: arrays have one dimension, arrays
 	// of some types are left out, and intervals are rounded in floating point.
 	DebeziumShape bool
-	// DebeziumLosses rounds money to MoneyDigits' default, and has no placeholder for bytea in base64.
+	// DebeziumLosses rounds money to MoneyDigits' default, has no placeholder for bytea in base64, and implies RequiredElements.
 	DebeziumLosses bool
 
 	// FixedDimensions makes an array unfit if it has other dimensions than its schema, and RequiredElements

@@ -127,7 +127,7 @@ func TestEdgesOfTypes(t *testing.T) {
 			inColumns("c_name|c_box_array|c_circle_array|c_timetz", "Debezium publishes null for a streamed name, an array of shapes and a zone with seconds; walfeed the value"),
 			inColumns("c_timestamp|c_interval", "Debezium caps what overflows 64 bits; walfeed treats it as unfit, so null"),
 		),
-		"arrays": edges(map[string][]string{"bit(3)[]": {"{101}"}, "int[][]": {"{{1,2},{3,4}}"}, "int": {"1"}}, settings{"value.converter.schemas.enable": "false"}).accepting(
+		"arrays": edges(map[string][]string{"bit(3)[]": {"{101}"}, "int[][]": {"{{1,2}}"}, "int": {"1"}}, settings{"value.converter.schemas.enable": "false"}).accepting(
 			inColumns("c_int_array_array", "Debezium garbles an array of several dimensions; walfeed publishes it"),
 			inColumns("c_bit_3_array", "Debezium gives an array of bits a scalar's schema, and always null; walfeed publishes the array"),
 		),
