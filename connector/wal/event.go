@@ -31,7 +31,8 @@ type Event struct {
 	LSN uint64
 	// Relation, on an event of any kind, is a table's shape from here on. It has
 	// only what the stream tells: OID, ID, Identity, and each column's Name,
-	// Type.OID, Modifier and InIdentity. The receiver may keep it.
+	// Type.OID, Modifier and InIdentity. For a type that is not built in, Type.Name
+	// may be its schema.name, or that of the type beneath a domain. The receiver may keep it.
 	Relation *schema.Table
 
 	// Begin
@@ -65,4 +66,6 @@ type Decoder interface {
 	// Decode fills in an event whose LSN is set, whose Kind is Nothing and whose
 	// Relation is nil. The event may borrow from payload.
 	Decode(payload []byte, event *Event) error
+	// Release drops all that the decoder borrows from earlier payloads.
+	Release()
 }

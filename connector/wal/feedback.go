@@ -7,6 +7,8 @@ import (
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/walfeed/walfeed/internal/panics"
 )
 
 // statusSpacing keeps a connector that commits often from flooding the server.
@@ -20,6 +22,7 @@ type feedback struct {
 	hurried   chan struct{}
 	stopping  chan struct{}
 	stopped   chan struct{}
+	failure   atomic.Pointer[error] // a panic of the goroutine
 
 	delay    time.Duration
 	trailing []confirmation // not yet older than delay
@@ -31,10 +34,25 @@ type confirmation struct {
 	at  time.Time
 }
 
-func startFeedback(conn *pgconn.PgConn, interval, delay time.Duration) *feedback {
+// startFeedback calls abort if the updates fail, so that the reader fails too.
+func startFeedback(conn *pgconn.PgConn, interval, delay time.Duration, abort func()) *feedback {
 	f := &feedback{conn: conn, delay: delay, hurried: make(chan struct{}, 1), stopping: make(chan struct{}), stopped: make(chan struct{})}
-	go f.run(interval)
+	go func() {
+		defer close(f.stopped)
+		if err := panics.Catch(func() error { f.run(interval); return nil }); err != nil {
+			f.failure.Store(&err)
+			abort()
+		}
+	}()
 	return f
+}
+
+// failureOr returns the failure that aborted the stream, or else the reader's own.
+func (f *feedback) failureOr(err error) error {
+	if failure := f.failure.Load(); failure != nil {
+		return *failure
+	}
+	return err
 }
 
 func (f *feedback) confirm(lsn uint64) {
@@ -55,7 +73,6 @@ func (f *feedback) stop() {
 }
 
 func (f *feedback) run(interval time.Duration) {
-	defer close(f.stopped)
 	defer f.send(false)
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()

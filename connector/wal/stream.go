@@ -24,7 +24,13 @@ type Options struct {
 	StatusInterval time.Duration
 	// ConfirmDelay makes the slot trail the confirmed position.
 	ConfirmDelay time.Duration
+	// NeedsWarnings overrides a client_min_messages that would hide ErrPublicationMissing.
+	NeedsWarnings bool
 }
+
+// ErrPublicationMissing says that the server has reached a change from a time when the publication did not exist.
+// From PostgreSQL 18 on it only warns of that, and leaves the change out.
+var ErrPublicationMissing = errors.New("the publication does not exist at this point in the WAL")
 
 // Stream is a running replication connection. Confirm, Wake and Abort may be
 // called from any goroutine; the rest belongs to the one that reads.
@@ -35,11 +41,20 @@ type Stream struct {
 	decoder  Decoder
 	feedback *feedback
 	event    Event
+	input    *input
+	// large is the last message if it must be let go of before the next is read.
+	large *pgproto3.CopyData
 }
 
 // Start begins streaming on an idle replication connection that was dialled
 // through Prepare. It takes the connection over, and closes it.
 func Start(ctx context.Context, conn *pgconn.PgConn, options Options) (*Stream, error) {
+	if options.NeedsWarnings {
+		if err := conn.Exec(ctx, "SET client_min_messages = warning").Close(); err != nil {
+			_ = conn.Close(ctx) // the first failure is the one to report
+			return nil, fmt.Errorf("asking for the stream's warnings: %w", err)
+		}
+	}
 	stream, err := takeOver(ctx, conn)
 	if err != nil {
 		return nil, fmt.Errorf("taking over the replication connection: %w", err)
@@ -56,7 +71,7 @@ func Start(ctx context.Context, conn *pgconn.PgConn, options Options) (*Stream, 
 		stream.Abort()
 		return nil, fmt.Errorf("streaming from slot %q: %w", options.Slot, err)
 	}
-	stream.feedback = startFeedback(stream.conn, min(options.StatusInterval, stream.socket.silenceLimit/3, positive(options.SenderTimeout/3)), options.ConfirmDelay)
+	stream.feedback = startFeedback(stream.conn, min(options.StatusInterval, stream.socket.silenceLimit/3, positive(options.SenderTimeout/3)), options.ConfirmDelay, stream.Abort)
 	return stream, nil
 }
 
@@ -82,11 +97,17 @@ func takeOver(ctx context.Context, conn *pgconn.PgConn) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
+	in := &input{}
+	parts.Config = parts.Config.Copy()
+	parts.Config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+		in.Reader = r
+		return pgproto3.NewFrontend(in, w)
+	}
 	if conn, err = pgconn.Construct(parts); err != nil {
 		return nil, errors.Join(err, socket.Close())
 	}
 	socket.buffer = make([]byte, socketBufferSize)
-	return &Stream{conn: conn, frontend: conn.Frontend(), socket: socket}, nil
+	return &Stream{conn: conn, frontend: conn.Frontend(), socket: socket, input: in}, nil
 }
 
 // Next returns the next event, or one of kind Nothing after Wake or if it
@@ -94,16 +115,27 @@ func takeOver(ctx context.Context, conn *pgconn.PgConn) (*Stream, error) {
 func (s *Stream) Next(deadline time.Time) (*Event, error) {
 	s.socket.deadline = deadline
 	s.event.Kind, s.event.Relation = Nothing, nil
+	if s.large != nil {
+		s.releaseLarge()
+	}
 	message, err := s.frontend.Receive()
 	if err != nil {
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			return &s.event, nil
 		}
-		return nil, fmt.Errorf("reading the replication stream: %w", err)
+		return nil, fmt.Errorf("reading the replication stream: %w", s.feedback.failureOr(err))
 	}
 	switch message := message.(type) {
 	case *pgproto3.CopyData:
+		if len(message.Data) > largeMessage {
+			s.large = message
+		}
 		return &s.event, s.decode(message.Data)
+	case *pgproto3.NoticeResponse:
+		// Its text may be translated. The name of the server's function never is.
+		if message.Routine == "LoadPublications" {
+			return nil, ErrPublicationMissing
+		}
 	case *pgproto3.ErrorResponse:
 		return nil, fmt.Errorf("reading the replication stream: %w", pgconn.ErrorResponseToPgError(message))
 	case *pgproto3.CopyDone, *pgproto3.CommandComplete:

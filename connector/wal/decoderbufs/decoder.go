@@ -75,6 +75,9 @@ func (d *Decoder) Decode(payload []byte, event *wal.Event) (err error) {
 	return err
 }
 
+// Release implements wal.Decoder.
+func (d *Decoder) Release() { d.message, d.before, d.after, d.text = message{}, nil, nil, nil }
+
 // table returns the message's table, and gives the event a Relation if that has changed.
 func (d *Decoder) table(event *wal.Event) (*table, error) {
 	m := &d.message

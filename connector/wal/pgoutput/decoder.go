@@ -3,6 +3,7 @@
 package pgoutput
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -22,6 +23,7 @@ type Decoder struct {
 	Extra []Option
 
 	before, after schema.Row
+	typeNames     map[uint32]string // of the Type messages that precede a Relation message
 }
 
 // Option is an option of the plugin.
@@ -60,7 +62,8 @@ func (d *Decoder) Decode(payload []byte, event *wal.Event) error {
 		event.Kind, event.LSN = wal.Commit, in.uint64()
 		in.take(8) // the time, known from Begin
 	case 'R':
-		event.Relation = relation(&in)
+		event.Relation = relation(&in, d.typeNames)
+		d.typeNames = nil
 	case 'T':
 		truncate(&in, event)
 	case 'M':
@@ -69,7 +72,7 @@ func (d *Decoder) Decode(payload []byte, event *wal.Event) error {
 	case 'O':
 		event.Kind, event.OriginLSN, event.Origin = wal.Origin, in.uint64(), in.string()
 	case 'Y':
-		return nil // types are read from the catalog
+		d.noteType(&in)
 	default:
 		return fmt.Errorf("pgoutput sent a message of the unknown kind %q", tag)
 	}
@@ -77,6 +80,24 @@ func (d *Decoder) Decode(payload []byte, event *wal.Event) error {
 		return fmt.Errorf("pgoutput sent a malformed message of kind %q", tag)
 	}
 	return nil
+}
+
+// Release implements wal.Decoder.
+func (d *Decoder) Release() {
+	clear(d.before[:cap(d.before)])
+	clear(d.after[:cap(d.after)])
+}
+
+func (d *Decoder) noteType(in *reader) {
+	if d.typeNames == nil {
+		d.typeNames = map[uint32]string{}
+	}
+	oid := in.uint32()
+	d.typeNames[oid] = qualifiedName(in).String()
+}
+
+func qualifiedName(in *reader) schema.TableID {
+	return schema.TableID{Schema: cmp.Or(in.string(), "pg_catalog"), Name: in.string()}
 }
 
 func (d *Decoder) change(in *reader, kind wal.Kind, event *wal.Event) {
@@ -120,14 +141,12 @@ func tuple(in *reader, row schema.Row) schema.Row {
 	return row
 }
 
-func relation(in *reader) *schema.Table {
-	table := &schema.Table{OID: in.uint32(), ID: schema.TableID{Schema: in.string(), Name: in.string()}, Identity: schema.ReplicaIdentity(in.byte())}
-	if table.ID.Schema == "" {
-		table.ID.Schema = "pg_catalog"
-	}
+func relation(in *reader, typeNames map[uint32]string) *schema.Table {
+	table := &schema.Table{OID: in.uint32(), ID: qualifiedName(in), Identity: schema.ReplicaIdentity(in.byte())}
 	table.Columns = make([]schema.Column, in.count(int(in.uint16())))
 	for i := range table.Columns {
 		table.Columns[i] = schema.Column{InIdentity: in.byte()&1 != 0, Name: in.string(), Type: &schema.ColumnType{OID: in.uint32()}, Modifier: int32(in.uint32())}
+		table.Columns[i].Type.Name = typeNames[table.Columns[i].Type.OID]
 	}
 	return table
 }
