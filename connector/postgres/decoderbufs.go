@@ -14,24 +14,19 @@ import (
 // Outline returns what a Relation message would say of a table today, for a plugin that sends none.
 // It is a decoderbufs.Decoder's Lookup.
 func (s *Source) Outline(ctx context.Context, id schema.TableID, xid uint32) (outline *schema.Table, err error) {
-	err = poll(ctx, func() (done bool, err error) {
-		err = s.use(ctx, func(ctx context.Context) error {
-			outline, done, err = s.outline(ctx, id, xid)
-			return err
-		})
+	err = s.awaitCatalog(ctx, id, xid, func(ctx context.Context, makeDo bool) (done bool, err error) {
+		outline, done, err = s.outline(ctx, id, xid, makeDo)
 		return done, err
 	})
 	return outline, err
 }
 
-func (s *Source) outline(ctx context.Context, id schema.TableID, xid uint32) (_ *schema.Table, current bool, err error) {
+func (s *Source) outline(ctx context.Context, id schema.TableID, xid uint32, makeDo bool) (_ *schema.Table, done bool, err error) {
 	// A table that is not found may be one that xid made, and has not yet made visible.
-	if !s.visible.Sees(xid) {
-		if s.visible, err = CurrentSnapshot(ctx, s.conn); err != nil {
-			return nil, false, err
-		}
+	visible, err := s.isVisible(ctx, xid)
+	if err != nil {
+		return nil, false, err
 	}
-	visible := s.visible.Sees(xid)
 	var oid uint32
 	var isView bool
 	err = s.conn.QueryRow(ctx, `SELECT coalesce(min(c.oid), 0), coalesce(bool_or(c.relkind = 'm'), false)
@@ -42,7 +37,7 @@ func (s *Source) outline(ctx context.Context, id schema.TableID, xid uint32) (_ 
 	if isView {
 		return nil, true, decoderbufs.ErrNotTable
 	}
-	if current, err = s.catalogIsCurrent(ctx, oid, xid); !current || err != nil {
+	if state, err := s.catalogStateOf(ctx, oid, xid); err != nil || state == catalogUnusable || state == catalogBehind && !makeDo {
 		return nil, false, err
 	}
 	lineage, err := readRelations(ctx, s.conn, oneLineage, oid)

@@ -23,7 +23,10 @@ type Relation struct {
 	Leaf bool
 	// Origin is the OID of the table that the message names.
 	Origin uint32
+	// Provisional says that the description holds only for its own transaction, so that the next must ask again.
+	Provisional bool
 
+	unique []uniqueKey
 	// numbers has the attnum in Table of each column: zero if it is unknown, and doubtfulColumn if its name may have passed to another.
 	numbers []int16
 }
@@ -35,15 +38,16 @@ const doubtfulColumn = -1
 // adds the rest, so NOT NULL may be newer than the change. A message without an OID is looked up by name.
 func (s *Source) Describe(ctx context.Context, wire *schema.Table, xid uint32) (Relation, error) {
 	var described Relation
-	err := poll(ctx, func() (done bool, err error) {
-		err = s.useBriefly(ctx, func(ctx context.Context) error {
-			if done, err = s.catalogIsCurrent(ctx, wire.OID, xid); !done || err != nil {
-				return err
-			}
-			described, err = s.describe(ctx, wire, xid)
-			return err
-		})
-		return done, err
+	err := s.awaitCatalog(ctx, wire.ID, xid, func(ctx context.Context, makeDo bool) (done bool, err error) {
+		state, err := s.catalogStateOf(ctx, wire.OID, xid)
+		if err != nil || state == catalogUnusable || state == catalogBehind && !makeDo {
+			return false, err
+		}
+		described, err = s.describe(ctx, wire, xid, state == catalogBehind)
+		if errors.Is(err, errMayBeRenamed) {
+			return false, nil
+		}
+		return true, err
 	})
 	if err != nil {
 		return Relation{}, fmt.Errorf("describing %s: %w", wire.ID, err)
@@ -51,19 +55,15 @@ func (s *Source) Describe(ctx context.Context, wire *schema.Table, xid uint32) (
 	return described, nil
 }
 
-// catalogIsCurrent is false while xid may have altered the table, and is not visible yet.
-func (s *Source) catalogIsCurrent(ctx context.Context, oid, xid uint32) (current bool, err error) {
-	if xid == 0 || s.visible.Sees(xid) {
-		return true, nil
-	}
-	if s.visible, err = CurrentSnapshot(ctx, s.conn); err != nil || s.visible.Sees(xid) {
-		return true, err
-	}
-	err = s.conn.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM pg_locks WHERE relation = $1 AND mode = 'AccessExclusiveLock' AND granted)`, oid).Scan(&current)
-	return current, err
+// errMayBeRenamed says that a catalog which is behind cannot tell whether a change has a hidden column under a new name.
+var errMayBeRenamed = errors.New("a column may have been renamed")
+
+func mayBeRenamed(wire *schema.Table, live *relation) bool {
+	return slices.ContainsFunc(wire.Columns, func(c schema.Column) bool { return live.attribute(c.Name) == nil }) &&
+		live.findAttribute(func(a *attribute) bool { return a.generated == 0 && wire.ColumnIndex(a.Name) < 0 }) != nil
 }
 
-func (s *Source) describe(ctx context.Context, wire *schema.Table, xid uint32) (_ Relation, err error) {
+func (s *Source) describe(ctx context.Context, wire *schema.Table, xid uint32, behind bool) (_ Relation, err error) {
 	oid := wire.OID
 	if oid == 0 {
 		err := s.conn.QueryRow(ctx, `SELECT coalesce((SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -78,7 +78,11 @@ func (s *Source) describe(ctx context.Context, wire *schema.Table, xid uint32) (
 			return Relation{}, err
 		}
 	}
-	ownerOID, ownerID, captured := s.ownerAt(wire.ID, oid, lineage[oid], xid)
+	at, err := s.timeOf(ctx, xid, lineage)
+	if err != nil {
+		return Relation{}, err
+	}
+	ownerOID, ownerID, captured := s.ownerAt(wire.ID, oid, lineage[oid], at)
 	if !captured {
 		return Relation{Table: wire}, nil
 	}
@@ -98,18 +102,31 @@ func (s *Source) describe(ctx context.Context, wire *schema.Table, xid uint32) (
 	if err := unread.loadDetails(ctx, s.conn, &s.types, typeOIDs...); err != nil {
 		return Relation{}, err
 	}
+	if behind && mayBeRenamed(wire, live) {
+		return Relation{}, errMayBeRenamed
+	}
+	if err := s.recoverTypes(ctx, wire); err != nil {
+		return Relation{}, err
+	}
+	// The indexes that were just read may be newer than the last snapshot.
+	if len(unread) > 0 {
+		if at, err = s.timeOf(ctx, xid, lineage); err != nil {
+			return Relation{}, err
+		}
+	}
 	if live != nil && lineage[oid] != nil {
 		if leak := s.leak(&target{live, []*relation{lineage[oid]}}); leak != "" {
 			return Relation{}, errors.New(leak)
 		}
 	}
-	described, err := s.assemble(wire, &schema.Table{OID: ownerOID, ID: ownerID, Identity: wire.Identity}, live, xid)
+	described, err := s.assemble(wire, &schema.Table{OID: ownerOID, ID: ownerID, Identity: wire.Identity}, live, at)
 	described.Leaf, described.Origin = ownerOID != oid, oid
+	described.Provisional = described.Provisional || behind
 	return described, err
 }
 
 // ownerAt returns the table under whose name a change is published. live is nil for a table that is gone.
-func (s *Source) ownerAt(name schema.TableID, oid uint32, live *relation, xid uint32) (uint32, schema.TableID, bool) {
+func (s *Source) ownerAt(name schema.TableID, oid uint32, live *relation, at changeTime) (uint32, schema.TableID, bool) {
 	h := s.history
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -123,7 +140,7 @@ func (s *Source) ownerAt(name schema.TableID, oid uint32, live *relation, xid ui
 	if h.mark != nil && (owner == nil || owner == then && parentsFirst) && (parentsFirst || s.cfg.Defaults < config.DebeziumShape && !s.selection.excludes(name)) {
 		parentOID := h.mark.tables[oid].parent
 		parent := h.mark.tables[parentOID].id
-		if parentOID != 0 && s.selection.allows(parent) && (live == nil || live.parentOID == parentOID || s.detachedAfter(live, xid)) {
+		if parentOID != 0 && s.selection.allows(parent) && (live == nil || live.parentOID == parentOID || s.detachedAfter(live, at)) {
 			return parentOID, parent, true
 		}
 	}
@@ -137,18 +154,21 @@ func (s *Source) ownerAt(name schema.TableID, oid uint32, live *relation, xid ui
 	return 0, name, false
 }
 
-// detachedAfter reports whether a former partition was still attached in transaction xid. The caller holds the history's lock.
-func (s *Source) detachedAfter(live *relation, xid uint32) bool {
+// detachedAfter reports whether a former partition was still attached at a change. The caller holds the history's lock.
+func (s *Source) detachedAfter(live *relation, at changeTime) bool {
 	// Before 15, PostgreSQL goes on sending a detached table's changes until the stream is restarted.
 	p := s.history.publication()
-	return xid == live.version || precedes(xid, live.version) || s.server.Version >= version15 && p != nil && !p.covers(live)
+	return at.xid == live.version || at.precedes(live.version) || s.server.Version >= version15 && p != nil && !p.covers(live)
 }
 
 // Leaves returns the partitions whose rows went to a captured parent's topic in transaction xid, as far as they remain.
 func (s *Source) Leaves(ctx context.Context, parent, xid uint32) (oids []uint32, err error) {
 	var family relations
+	var at changeTime
 	if err := s.useBriefly(ctx, func(ctx context.Context) error {
-		family, err = readRelations(ctx, s.conn, inFamilies, []uint32{parent})
+		if family, err = readRelations(ctx, s.conn, inFamilies, []uint32{parent}); err == nil {
+			at, err = s.timeOf(ctx, xid, family)
+		}
 		return err
 	}); err != nil || family[parent] == nil {
 		return nil, err
@@ -156,7 +176,7 @@ func (s *Source) Leaves(ctx context.Context, parent, xid uint32) (oids []uint32,
 	s.history.mu.Lock()
 	defer s.history.mu.Unlock()
 	for _, leaf := range family[parent].leaves() {
-		joinedLater := slices.ContainsFunc(leaf.lineage()[len(family[parent].lineage()):], func(r *relation) bool { return precedes(xid, r.joined) })
+		joinedLater := slices.ContainsFunc(leaf.lineage()[len(family[parent].lineage()):], func(r *relation) bool { return at.precedes(r.joined) })
 		owner := s.selection.owner(leaf, s.parentsFirst(s.history.publication()))
 		// A parent that was renamed since owns nothing any more.
 		if !joinedLater && leaf.logged && leaf.kind != kindForeign && (owner == family[parent] || s.history.mark.holds(parent, leaf.oid)) {
@@ -167,7 +187,7 @@ func (s *Source) Leaves(ctx context.Context, parent, xid uint32) (oids []uint32,
 }
 
 // assemble fills in table from the message, the live catalog and the history.
-func (s *Source) assemble(wire, table *schema.Table, live *relation, xid uint32) (Relation, error) {
+func (s *Source) assemble(wire, table *schema.Table, live *relation, when changeTime) (Relation, error) {
 	h := s.history
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -199,13 +219,14 @@ func (s *Source) assemble(wire, table *schema.Table, live *relation, xid uint32)
 	if err := s.checkHiddenIn(then); err != nil {
 		return Relation{}, err
 	}
-	key := s.keyAt(table, then, live, leaf, xid)
+	key := s.keyAt(table, then, live, leaf, when)
 	table.Key = positions(table, key)
+	unique, provisional := s.uniqueKeysAt(table, then, live, when)
 	h.earlier[table.OID], h.keys[table.OID] = then, key
 	if slices.IsSorted(order) {
 		order = nil
 	}
-	return Relation{Captured: true, Table: table, Order: order, numbers: columnNumbers(then, live, h.publication())}, nil
+	return Relation{Captured: true, Table: table, Order: order, Provisional: provisional, unique: unique, numbers: columnNumbers(then, live, h.publication())}, nil
 }
 
 // columnNumbers returns the numbers by which a re-read follows a change's columns. A change has every published column that

@@ -57,6 +57,11 @@ type GapError struct{ Reason, WaysOut string }
 
 func (e *GapError) Error() string { return e.Reason + ". " + e.WaysOut }
 
+// MissingPublication returns the gap that a stream meets where its publication did not exist.
+func (s *Source) MissingPublication() error {
+	return publicationGone(schema.QuoteIdentifier(s.PublicationName()))
+}
+
 // A settingError lies with one key of the configuration.
 type settingError struct {
 	key string

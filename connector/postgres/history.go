@@ -19,10 +19,14 @@ type history struct {
 	passedOver map[uint32]bool
 	// outdated says that a change had a hidden column that the mark lacks.
 	outdated bool
+	// types holds those that the offset stores.
+	types map[uint32]storedType
+
+	visibility visibility // guarded by the Source's turn, not by mu
 }
 
 func newHistory() *history {
-	return &history{earlier: map[uint32]*relation{}, keys: map[uint32][]string{}, passedOver: map[uint32]bool{}}
+	return &history{earlier: map[uint32]*relation{}, keys: map[uint32][]string{}, passedOver: map[uint32]bool{}, types: map[uint32]storedType{}}
 }
 
 func (h *history) latest() *mark {

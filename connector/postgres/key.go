@@ -7,7 +7,7 @@ import (
 )
 
 // keyAt returns the names of the key's columns at the time of a change. The caller holds the history's lock.
-func (s *Source) keyAt(table *schema.Table, then, live *relation, leaf bool, xid uint32) []string {
+func (s *Source) keyAt(table *schema.Table, then, live *relation, leaf bool, at changeTime) []string {
 	var flagged []string
 	for _, column := range table.Columns {
 		if column.InIdentity && table.Identity != schema.IdentityFull {
@@ -30,7 +30,7 @@ func (s *Source) keyAt(table *schema.Table, then, live *relation, leaf bool, xid
 	}
 	// A dropped index leaves no trace of when it went. If it was after this change, another message will follow.
 	_, describedBefore := s.history.keys[table.OID]
-	outdated := live == nil || key == nil && !describedBefore || key != nil && (!complete || xid != 0 && precedes(xid, key.version))
+	outdated := live == nil || key == nil && !describedBefore || key != nil && (!complete || at.precedes(key.version))
 	switch {
 	case outdated && remembered && (earlier == nil || positions(table, earlier) != nil):
 		return earlier
@@ -50,4 +50,66 @@ func keyNamesIn(then *relation, key *index) (names []string, complete bool) {
 		return nil, false
 	}
 	return then.columnNames(key), true
+}
+
+// A uniqueKey is a unique index, by the positions of its columns in a change.
+type uniqueKey struct {
+	columns []int
+	// immediate says that it held after every single change.
+	immediate bool
+}
+
+// uniqueKeysAt returns the unique indexes at the time of a change, and notes the deferrable ones in then. It reports
+// whether one is taken for deferrable only in the change's transaction. The caller holds the history's lock.
+func (s *Source) uniqueKeysAt(table *schema.Table, then, live *relation, at changeTime) (keys []uniqueKey, provisional bool) {
+	var current []index
+	if live != nil {
+		current = live.indexes
+	}
+	earlier := s.history.earlier[table.OID]
+	add := func(i index, immediate bool) {
+		if names, complete := keyNamesIn(then, &i); complete && !i.partial {
+			keys = append(keys, uniqueKey{positions(table, names), immediate})
+			if !i.immediate {
+				then.indexes = append(then.indexes, i)
+			}
+		}
+	}
+	var settled []index
+	for _, i := range current {
+		switch {
+		case !i.immediate:
+			add(i, false)
+		case at.xid != 0 && i.version == at.xid && earlier != nil && table.Identity == schema.IdentityFull:
+			// A migration may drop a key, renumber the rows, and add the key again.
+			add(i, false)
+			provisional = true
+			continue
+		case at.precedes(i.version):
+			continue
+		default:
+			add(i, true)
+		}
+		settled = append(settled, i)
+	}
+	if earlier == nil {
+		return keys, provisional
+	}
+	// A deferrable index that is gone may have gone after this change.
+	for _, was := range earlier.indexes {
+		if !was.immediate && !slices.ContainsFunc(settled, func(i index) bool { return slices.Equal(i.columns, was.columns) }) {
+			add(was, false)
+		}
+	}
+	return keys, provisional
+}
+
+// MayRepeat reports whether some columns are unique at the end of a transaction, but not always inside it.
+func (r *Relation) MayRepeat(columns []int) bool {
+	uniqueBy := func(immediate bool) bool {
+		return slices.ContainsFunc(r.unique, func(k uniqueKey) bool {
+			return k.immediate == immediate && every(k.columns, func(column int) bool { return slices.Contains(columns, column) })
+		})
+	}
+	return uniqueBy(false) && !uniqueBy(true)
 }

@@ -19,7 +19,7 @@ const (
 	// maxRereadWait is how long re-reads may hold up the stream, for all tables together.
 	maxRereadWait = 900 * time.Millisecond
 	// Probes of a suspended table are at least minProbeGap apart, and all together take about one part in probeShare of the time.
-	minProbeGap, maxProbeGap = 50 * time.Millisecond, 15 * time.Second
+	minProbeGap, maxProbeGap = 100 * time.Millisecond, 15 * time.Second
 	probeShare               = 10
 	// rereadIdleLimit is how long the connection is kept without use.
 	rereadIdleLimit = time.Minute
@@ -75,10 +75,12 @@ type Rereader struct {
 
 // A suspension makes a table's re-reads fail without a query, until a probe succeeds.
 type suspension struct {
-	cause     error
-	probe     RereadRequest
-	nextProbe time.Time
-	notice    waitingNotice
+	cause error
+	probe RereadRequest
+	// When Read may next try its own rows, and when Run may next try probe. The two are apart,
+	// so that a row which always fails does not keep the table's other rows from being tried.
+	nextRead, nextProbe time.Time
+	notice              waitingNotice
 }
 
 // An obstacle keeps all re-reads of a table from succeeding for now.
@@ -143,8 +145,10 @@ func (r *Rereader) closeIfIdle(limit time.Duration) {
 func (r *Rereader) probe(ctx context.Context, oid uint32) (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if suspended := r.suspended[oid]; suspended != nil {
+	if suspended := r.suspended[oid]; suspended != nil && time.Now().After(suspended.nextProbe) {
+		nextRead := suspended.nextRead
 		_, err = r.read(ctx, &suspended.probe)
+		suspended.nextRead = nextRead
 	}
 	return err
 }
@@ -153,6 +157,9 @@ func (r *Rereader) probe(ctx context.Context, oid uint32) (err error) {
 func (r *Rereader) Read(ctx context.Context, request *RereadRequest) ([]RereadRow, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if suspended := r.suspended[request.Relation.Origin]; suspended != nil && time.Now().Before(suspended.nextRead) {
+		return unreadRows(len(request.Rows), suspended.cause), nil
+	}
 	rows, err := r.read(ctx, request)
 	if err != nil {
 		return nil, fmt.Errorf("re-reading unchanged values of %s: %w", request.Relation.Table.ID, err)
@@ -160,13 +167,11 @@ func (r *Rereader) Read(ctx context.Context, request *RereadRequest) ([]RereadRo
 	return rows, nil
 }
 
+// read waits for an obstacle to pass, unless the table is suspended already.
 func (r *Rereader) read(ctx context.Context, request *RereadRequest) ([]RereadRow, error) {
 	began := time.Now()
 	deadline := began.Add(r.budget.available(began))
 	suspended := r.suspended[request.Relation.Origin]
-	if suspended != nil && began.Before(suspended.nextProbe) {
-		return unreadRows(len(request.Rows), suspended.cause), nil
-	}
 	var (
 		result      rereadResult
 		blocked     *obstacle
@@ -235,6 +240,7 @@ func (r *Rereader) suspend(ctx context.Context, request *RereadRequest, blocked 
 	suspended.probe = request.firstRow()
 	gap := time.Since(lastAttempt) * time.Duration(probeShare*len(r.suspended))
 	suspended.nextProbe = time.Now().Add(min(max(gap, minProbeGap), maxProbeGap))
+	suspended.nextRead = suspended.nextProbe
 	id := request.Relation.Table.ID
 	suspended.notice.show(&r.source.notices, id, fmt.Sprintf("re-reads of %s are skipped, so its unchanged TOAST values are published as unavailable, while %s", id, reason))
 	return suspended.cause, nil
@@ -268,12 +274,22 @@ func (q *RereadRequest) firstRow() RereadRequest {
 
 // ReportUnavailable leaves a lasting notice that values of a table were published as unavailable.
 func (r *Rereader) ReportUnavailable(table schema.TableID, cause error) {
-	reason := cause.Error()
-	if Retriable(cause) {
-		reason = "another session was in the way"
-	}
 	r.source.notices.record(noticeOf(table, "some unchanged TOAST values of %s were published as unavailable, because %s. "+
-		"A backfill of the table sends them, and `ALTER TABLE %s REPLICA IDENTITY FULL;` spares later changes the re-read", table, reason, table.SQL()))
+		"A backfill of the table sends them, and `ALTER TABLE %s REPLICA IDENTITY FULL;` spares later changes the re-read", table, lastingReason(cause), table.SQL()))
+}
+
+// ReportWithheld leaves a lasting notice that changes were left out for want of an answer.
+func (r *Rereader) ReportWithheld(table schema.TableID, cause error) {
+	r.source.notices.record(noticeOf(table, "the changes of rows that one transaction added to %s and removed again were left out. Its key is deferrable, "+
+		"so they might have removed older rows from consumers, and the table could not be asked, because %s", table, lastingReason(cause)))
+}
+
+// lastingReason names no session, so that a cause that comes back makes no further notice.
+func lastingReason(cause error) string {
+	if Retriable(cause) {
+		return "another session was in the way"
+	}
+	return cause.Error()
 }
 
 var tooSlow = &obstacle{reason: "reading a row takes too long: give the key's columns an index"}

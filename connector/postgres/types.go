@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -16,10 +17,11 @@ const moneyOID = 790
 type typeCache struct {
 	moneyScale int
 	known      map[uint32]*schema.ColumnType
+	recovered  map[uint32]*schema.ColumnType // those that were dropped before they could be read
 }
 
 func newTypeCache(moneyScale int) typeCache {
-	return typeCache{moneyScale: moneyScale, known: map[uint32]*schema.ColumnType{}}
+	return typeCache{moneyScale: moneyScale, known: map[uint32]*schema.ColumnType{}, recovered: map[uint32]*schema.ColumnType{}}
 }
 
 const typesSQL = `WITH RECURSIVE used(oid) AS (
@@ -83,10 +85,9 @@ func hasLabels(t *schema.ColumnType) bool {
 	return t != nil && (t.Kind == schema.KindEnum || hasLabels(t.Element) || hasLabels(t.Base))
 }
 
-// get returns a loaded type. One that was dropped before walfeed saw it is known only by its text.
+var textType = &schema.ColumnType{OID: pgtype.TextOID, Name: "text", Kind: schema.KindBase, Delimiter: ',', BaseModifier: -1}
+
+// get returns a loaded or recovered type. Any other is known only by its text.
 func (c *typeCache) get(oid uint32) *schema.ColumnType {
-	if known := c.known[oid]; known != nil {
-		return known
-	}
-	return &schema.ColumnType{OID: pgtype.TextOID, Name: "text", Kind: schema.KindBase, Delimiter: ',', BaseModifier: -1}
+	return cmp.Or(c.known[oid], c.recovered[oid], textType)
 }
