@@ -2,6 +2,7 @@ package connector
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -28,7 +29,10 @@ type follower struct {
 	stream   *wal.Stream
 	tables   streamTables
 	held     heldSteps
-	rereader *postgres.Rereader
+	deferred deferredTables
+	rereader rereader
+	// heartbeatQuery is nil without heartbeat.action.query.
+	heartbeatQuery *postgres.HeartbeatQuery
 
 	// gate, if set, may withhold changes.
 	gate gate
@@ -84,6 +88,7 @@ func (s *session) startStream(ctx context.Context, replication *pgconn.PgConn) (
 	stream, err := wal.Start(s.stopping, replication, wal.Options{
 		Slot: s.config.Capture.Slot, From: s.offset.Position.LSN, Decoder: s.decoder(ctx),
 		SenderTimeout: s.source.Server().SenderTimeout, StatusInterval: s.config.Stream.StatusInterval, ConfirmDelay: s.config.Stream.ConfirmDelay,
+		NeedsWarnings: s.source.Server().Version >= 180000,
 	})
 	if err != nil {
 		return nil, err
@@ -92,8 +97,13 @@ func (s *session) startStream(ctx context.Context, replication *pgconn.PgConn) (
 	context.AfterFunc(ctx, stream.Abort)
 	context.AfterFunc(s.stopping, stream.Wake)
 
-	f = &follower{session: s, lane: s.newLane(ctx), stream: stream, position: s.offset.Position, rereader: s.source.NewRereader()}
-	s.spawn(func() error { return f.rereader.Run(ctx) })
+	rereader := s.source.NewRereader()
+	f = &follower{session: s, lane: s.newLane(ctx), stream: stream, position: s.offset.Position, rereader: rereader}
+	s.spawn(func() error { return rereader.Run(ctx) })
+	if query := s.config.Stream.HeartbeatQuery; query != "" {
+		f.heartbeatQuery = s.source.NewHeartbeatQuery(query)
+		s.spawn(func() error { return f.heartbeatQuery.Run(ctx) })
+	}
 	if f.position.TxID != 0 {
 		f.source.PreviousCommit = f.position.LSN
 	}
@@ -117,6 +127,7 @@ func (s *session) decoder(ctx context.Context) wal.Decoder {
 // returns between two transactions, with session.offset up to date and on its
 // way to Kafka. When the task is told to stop, it commits and returns errStopped.
 func (f *follower) follow(ctx context.Context, leg leg) error {
+	defer f.deferred.discard() // there are none unless it fails
 	// A copy may have moved the position on.
 	f.position.LSN = max(f.position.LSN, f.session.offset.Position.LSN)
 	f.now = time.Now()
@@ -128,7 +139,7 @@ func (f *follower) follow(ctx context.Context, leg leg) error {
 		}
 		event, err := f.next(deadline)
 		if err != nil {
-			return f.session.source.ExplainStream(err)
+			return f.explain(err)
 		}
 		if event.Kind == wal.Begin && leg.excludes(event) {
 			f.unread, event = event, &wal.Event{Kind: wal.Keepalive, LSN: leg.until}
@@ -146,6 +157,13 @@ func (f *follower) follow(ctx context.Context, leg leg) error {
 			}
 		}
 	}
+}
+
+func (f *follower) explain(err error) error {
+	if errors.Is(err, wal.ErrPublicationMissing) {
+		return f.session.source.MissingPublication()
+	}
+	return f.session.source.ExplainStream(err)
 }
 
 func (f *follower) ends(leg leg) bool {

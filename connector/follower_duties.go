@@ -2,7 +2,6 @@ package connector
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/walfeed/walfeed/connector/kafka"
@@ -98,7 +97,7 @@ func (f *follower) attendBetween(ctx context.Context) (time.Time, error) {
 	}
 	if beat {
 		d.heartbeat = f.now.Add(settings.HeartbeatInterval)
-		if err := f.heartbeat(ctx); err != nil {
+		if err := f.heartbeat(); err != nil {
 			return time.Time{}, err
 		}
 	}
@@ -106,11 +105,9 @@ func (f *follower) attendBetween(ctx context.Context) (time.Time, error) {
 	return d.heartbeat, f.lane.flush()
 }
 
-func (f *follower) heartbeat(ctx context.Context) error {
-	if query := f.session.config.Stream.HeartbeatQuery; query != "" {
-		if err := f.session.source.Exec(ctx, query); err != nil {
-			return fmt.Errorf("heartbeat.action.query: %w", err)
-		}
+func (f *follower) heartbeat() error {
+	if f.heartbeatQuery != nil {
+		f.heartbeatQuery.Request()
 	}
 	return f.lane.builder.Heartbeat()
 }

@@ -48,7 +48,7 @@ func (f *follower) receive(ctx context.Context, event *wal.Event) error {
 
 func (f *follower) newStep(kind wal.Kind, event *wal.Event) *step {
 	f.source.LSN = event.LSN
-	f.step.kind, f.step.table, f.step.number, f.step.position = kind, nil, f.changes, f.position
+	f.step.kind, f.step.table, f.step.otherRow, f.step.number, f.step.position = kind, nil, nil, f.changes, f.position
 	f.step.change = envelope.Change{Source: f.source}
 	return &f.step
 }
@@ -96,6 +96,11 @@ func (f *follower) endReplay() {
 }
 
 func (f *follower) receiveCommit(ctx context.Context, event *wal.Event) error {
+	if f.deferred.inOrder != nil {
+		if err := f.releaseAll(ctx); err != nil {
+			return err
+		}
+	}
 	f.endReplay()
 	f.inTransaction = false
 	f.position = offsets.Position{LSN: event.LSN, TxID: uint32(f.source.TxID), Micros: f.source.Micros}
@@ -108,25 +113,42 @@ func (f *follower) receiveCommit(ctx context.Context, event *wal.Event) error {
 }
 
 func (f *follower) receiveRow(ctx context.Context, event *wal.Event) error {
-	f.count(event)
 	table, err := f.tables.get(event.Table)
-	if err != nil || table.plan == nil {
+	if err != nil {
 		return err
 	}
-	if table.hasNewLabel(event.After) || table.hasNewLabel(event.Before) {
-		if table, err = f.relabel(ctx, table, event); err != nil {
+	if table.Provisional && table.describedIn != f.source.TxID || table.hasNewLabel(event.After) || table.hasNewLabel(event.Before) {
+		if table, err = f.describeAgain(ctx, table, event); err != nil {
 			return err
 		}
+	}
+	if f.count(event); table.plan == nil {
+		return nil
 	}
 	step := f.newStep(event.Kind, event)
 	step.table, step.change.Op, step.change.KeyOnly = table, rowOps[event.Kind], event.KeyOnly
 	if step.change.Before, step.change.After, err = table.arrange(event.Before, event.After); err != nil {
 		return err
 	}
-	return f.take(ctx, step)
+	if table.defersRows {
+		err = f.takeOrDefer(ctx, step)
+	} else {
+		err = f.take(ctx, step)
+	}
+	if table.Order != nil {
+		// They would keep the buffer of a huge message alive.
+		clear(table.before)
+		clear(table.after)
+	}
+	return err
 }
 
 func (f *follower) receiveTruncate(ctx context.Context, event *wal.Event) error {
+	for _, oid := range event.Tables {
+		if err := f.releaseBefore(ctx, oid, nil); err != nil {
+			return err
+		}
+	}
 	f.count(event)
 	var told []uint32
 	for _, oid := range event.Tables {
@@ -199,6 +221,9 @@ func (f *follower) apply(step *step) error {
 		}
 	case wal.Nothing:
 	default:
+		if step.otherRow != nil {
+			return emitKeyChangePart(step)
+		}
 		return step.table.plan.Emit(&step.change)
 	}
 	return nil

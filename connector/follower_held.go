@@ -23,6 +23,9 @@ type step struct {
 	number   uint64           // of the change within its transaction, from 1
 	position offsets.Position // after a Commit or a Keepalive
 
+	// otherRow is set where a Delete or an Insert is one part of a change of key. It is the new row or the old one.
+	otherRow schema.Row
+
 	wasReread bool // the table has been asked for the values that the change lacks
 }
 
@@ -51,13 +54,14 @@ func (f *follower) take(ctx context.Context, step *step) error {
 		return f.apply(step)
 	}
 	held.steps = append(held.steps, *step)
-	change := &held.steps[len(held.steps)-1].change
-	held.bytes += rowBytes(change.Before) + rowBytes(change.After)
+	kept := &held.steps[len(held.steps)-1]
+	change := &kept.change
+	held.bytes += rowBytes(change.Before) + rowBytes(change.After) + rowBytes(step.otherRow)
 	if len(held.steps) >= maxHeldSteps || held.bytes >= maxHeldBytes {
 		// The last step is published before the next read, so its rows, which may be huge, need no copy.
 		return f.settle(ctx)
 	}
-	change.Before, change.After = held.keep(change.Before), held.keep(change.After)
+	change.Before, change.After, kept.otherRow = held.keep(change.Before), held.keep(change.After), held.keep(kept.otherRow)
 	return nil
 }
 
@@ -130,7 +134,9 @@ func (f *follower) applyHeld(ctx context.Context) error {
 		if err := f.apply(step); err != nil {
 			return err
 		}
-		clear(step.change.After) // a re-read value may be large
+		for _, column := range step.change.Reread {
+			step.change.After[column] = schema.Datum{} // it may be large
+		}
 	}
 	return nil
 }

@@ -18,6 +18,13 @@ const (
 	maxRereadRows = 256
 )
 
+// rereader is what a follower needs of a postgres.Rereader.
+type rereader interface {
+	Read(ctx context.Context, request *postgres.RereadRequest) ([]postgres.RereadRow, error)
+	ReportUnavailable(table schema.TableID, cause error)
+	ReportWithheld(table schema.TableID, cause error)
+}
+
 // lacks reports whether the change needs a TOASTed value of the column that
 // neither its new nor its old row holds.
 func (s *step) lacks(column int) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/walfeed/walfeed/connector/config"
 	"github.com/walfeed/walfeed/connector/postgres"
@@ -22,6 +23,12 @@ type streamTable struct {
 	rereads       []bool // by column: whether a missing value is fetched
 	reportedCause error  // why a value was last reported as unavailable
 	enums         []enumColumn
+
+	describedIn uint64 // the transaction
+
+	// defersRows says that two rows may have one key inside a transaction, and that their old rows tell them apart.
+	defersRows    bool
+	key, identity []int // columns
 
 	before, after schema.Row // a leaf's rows, in its parent's order
 }
@@ -53,7 +60,12 @@ func (f *follower) describe(ctx context.Context, wire *schema.Table) error {
 	if err != nil {
 		return err
 	}
-	return f.learn(wire, relation)
+	if err := f.learn(wire, relation); err != nil {
+		return err
+	}
+	table := f.tables.byOID[wire.OID]
+	table.describedIn = f.source.TxID
+	return f.releaseBefore(ctx, wire.OID, table)
 }
 
 func (f *follower) learn(wire *schema.Table, relation postgres.Relation) (err error) {
@@ -79,6 +91,9 @@ func (t *streamTable) planColumns(settings *config.Config) {
 	columns := t.Table.Columns
 	t.rereads = make([]bool, len(columns))
 	for i := range columns {
+		if columns[i].InIdentity {
+			t.identity = append(t.identity, i)
+		}
 		published := t.plan.Publishes(i)
 		t.rereads[i] = published && (!settings.Records.DebeziumValues || settings.Reselect.Covers(t.Table.ID, columns[i].Name))
 		base := columns[i].Type
@@ -89,6 +104,8 @@ func (t *streamTable) planColumns(settings *config.Config) {
 			t.enums = append(t.enums, newEnumColumn(t.wirePosition(i), base.Labels))
 		}
 	}
+	t.key = t.plan.KeyColumns()
+	t.defersRows = t.MayRepeat(t.key) && !slices.ContainsFunc(t.key, func(column int) bool { return !columns[column].InIdentity })
 	if t.Order != nil {
 		t.before, t.after = make(schema.Row, len(columns)), make(schema.Row, len(columns))
 	}
@@ -125,8 +142,8 @@ func (e enumColumn) in(row schema.Row) (label []byte, present bool) {
 	return row[e.wirePosition].Text, row[e.wirePosition].Presence == schema.Present
 }
 
-// relabel reads a table's enums again.
-func (f *follower) relabel(ctx context.Context, table *streamTable, event *wal.Event) (*streamTable, error) {
+// describeAgain renews a description that was provisional, or lacks a label of an enum.
+func (f *follower) describeAgain(ctx context.Context, table *streamTable, event *wal.Event) (*streamTable, error) {
 	if err := f.describe(ctx, table.wire); err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ func TestLockedTablesDoNotHoldUpTheOthers(t *testing.T) {
 	f.worker.Call(t, http.MethodPut, "/connectors/"+f.db.Name+"/resume", nil, nil)
 	f.run(`INSERT INTO bystander VALUES (1)`)
 	f.expect("bystander", "{id:1} c {id:1}")
-	wantAll(t, f.lines("t")[0], "n:1,body:__debezium_unavailable_value")
+	wantAll(t, f.lines("t")[0], "n:1,body:__debezium_unavailable_value} unavailable=[body]")
 	for _, text := range []string{"re-reads of public.t", "re-reads of public.u", pid} {
 		f.awaitStatus(text, true)
 	}

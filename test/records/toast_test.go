@@ -44,7 +44,7 @@ func TestALateRereadIsNewerOrThePlaceholder(t *testing.T) {
 		`UPDATE t SET body = long('b') WHERE id = 1`, `DELETE FROM t WHERE id = 2`)
 	f.expect("t",
 		"{id:1} u {id:1,n:1,body:b+} reread=[body]",
-		"{id:2} u {id:2,n:1,body:__debezium_unavailable_value}",
+		"{id:2} u {id:2,n:1,body:__debezium_unavailable_value} unavailable=[body]",
 		"{id:1} u {id:1,n:1,body:b+}",
 		"{id:2} d {id:2,n:null,body:null}",
 		"{id:2} tombstone")
@@ -71,7 +71,7 @@ func TestUnchangedToastOfEveryKind(t *testing.T) {
 	f.expect("t", strings.NewReplacer(" r ", " u ", "n:0", "n:1").Replace(copied)+" reread=[doc,raw,numbers,pairs,big,bits]")
 
 	f.behind(`UPDATE t SET n = 2`, `DELETE FROM t`)
-	wantAll(t, f.lines("t")[0], "n:2,doc:__debezium_unavailable_value", "numbers:null")
+	wantAll(t, f.lines("t")[0], "n:2,doc:__debezium_unavailable_value", "numbers:null", "unavailable=[doc,raw,numbers,pairs,big,bits]")
 }
 
 func TestManyRereadsKeepTheirOrder(t *testing.T) {
