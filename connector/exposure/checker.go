@@ -115,9 +115,7 @@ func (c *Checker) note(catalog Catalog) {
 		c.tables.add(id)
 	}
 	for _, rule := range c.columns {
-		for _, column := range catalog.Columns {
-			rule.note(column)
-		}
+		rule.note(catalog.Columns...)
 	}
 	for _, p := range c.projections {
 		for _, table := range catalog.Captured {
@@ -130,6 +128,9 @@ func (c *Checker) note(catalog Catalog) {
 }
 
 func (c *Checker) columnMissedBy(rule columnRule, tables []*schema.Table) name {
+	if rule.beyondDoubt() {
+		return nil
+	}
 	for _, table := range tables {
 		for i := range table.Columns {
 			if n := (name{table.ID.Schema, table.ID.Name, table.Columns[i].Name}); rule.nearlyMatches(n, c.tables) && !c.hiddenAnyway(n.String(), rule) {

@@ -99,7 +99,7 @@ func TestLegitimateRulesAreNoNearMisses(t *testing.T) {
 		"fine": {`public.customers.ssn`, `PUBLIC\.Customers\.SSN`, `.*\.(ssn|cart|password)`, `public.(customers|orders).(ssn|card)`, `public.customers.(ssn|sin)`, `.*ssn`},
 		"unmatched": {
 			`public.customers.ssn,public.customers.ssnr`, `public.customers.ssn,public.customer.ssn`, `archive.customers.ssn`, `tenant_2.users.pin`, `tenant_2\..*\.pin`,
-			`public.customers.phone2`, `public.t.*`, `future\..*`, `\Qpublic.customers.emails\E`, `public.invoices.iban`, `.*\.ssn_.*`,
+			`public.customers.phone2`, `public.t.*`, `future\..*`, `\Qpublic.customers.emails\E`, `public.invoices.iban`, `.*\.ssn_.*`, `.* .*`,
 		},
 	} {
 		for _, rule := range rules {

@@ -64,14 +64,16 @@ func newAlternative(expr *java.Regexp) *alternative {
 	text := expr.String()
 	a := &alternative{expr: expr, literal: strings.Contains(text, `\Q`)}
 	repaired := repair(text)
-	if repaired != text {
+	a.words = wordsOf(repaired)
+	// Without a word, the spaces or quotes are all that the expression asks for.
+	if repaired != text && len(a.words) > 0 && !a.literal {
 		a.repaired = compileValid([]string{repaired})
 	}
 	a.readings = append(java.Patterns{expr}, a.repaired...)
-	if pieces := splitMisjoined(repaired); len(pieces) > 0 && pieces[0] != repaired {
+	pieces := slices.DeleteFunc(splitMisjoined(repaired), func(piece string) bool { return len(wordsOf(piece)) == 0 })
+	if len(pieces) > 0 && pieces[0] != repaired {
 		a.readings = append(a.readings, compileValid(pieces)...)
 	}
-	a.words = wordsOf(repaired)
 	a.unused = slices.Clone(a.words)
 	return a
 }
@@ -85,14 +87,23 @@ func compileValid(exprs []string) (valid java.Patterns) {
 	return valid
 }
 
-// note records whether the pattern matches a name that exists, or once did.
-func (p *pattern) note(existing string) {
+// note records what the pattern matches of some names that exist, or once did.
+func (p *pattern) note(existing ...string) {
 	for _, a := range p.alternatives {
-		if (!a.matched || len(a.unused) > 0) && a.expr.Matches(existing) {
-			lower := strings.ToLower(existing)
-			a.matched, a.unused = true, slices.DeleteFunc(a.unused, func(word string) bool { return strings.Contains(lower, word) })
+		for i := 0; i < len(existing) && !a.fullyUsed(); i++ {
+			if a.expr.Matches(existing[i]) {
+				lower := strings.ToLower(existing[i])
+				a.matched, a.unused = true, slices.DeleteFunc(a.unused, func(word string) bool { return strings.Contains(lower, word) })
+			}
 		}
 	}
+}
+
+func (a *alternative) fullyUsed() bool { return a.matched && len(a.unused) == 0 }
+
+// beyondDoubt reports whether the pattern can nearly match no name, which spares a look at each.
+func (p *pattern) beyondDoubt() bool {
+	return !slices.ContainsFunc(p.alternatives, func(a *alternative) bool { return !a.fullyUsed() || len(a.repaired) > 0 })
 }
 
 func (p *pattern) matched() bool {

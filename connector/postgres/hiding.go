@@ -38,7 +38,7 @@ func newHiding(cfg *config.Config) hiding {
 }
 
 func (h hiding) hides(r *relation, a *attribute) bool {
-	return len(h.patterns) > 0 && h.patterns.MayMatch(r.qualify(a))
+	return len(h.patterns) > 0 && h.patterns.Match(r.qualify(a))
 }
 
 // columnsOf returns the columns of member that are hidden when it is published as owner.
@@ -55,7 +55,7 @@ func (h hiding) columnsOf(member, owner *relation) (columns []hiddenColumn) {
 func (h hiding) checkNames(r *relation, known []hiddenColumn) error {
 	var escapes []string
 	for _, column := range known {
-		if !h.patterns.MayMatch(column.name) {
+		if !h.patterns.Match(column.name) {
 			continue
 		}
 		for _, a := range candidates(r, column.number, known) {
