@@ -132,10 +132,8 @@ func (r *replay) add(topic int, record *kgo.Record, e *event) error {
 		next.Kind = deleted
 	default:
 		// Debezium's consumers keep the old value in place of a placeholder. walfeed's are promised the row, or told that it is incomplete.
-		next.Incomplete = slices.ContainsFunc(record.Headers, func(h kgo.RecordHeader) bool { return h.Key == unavailableHeader })
+		next.Incomplete = slices.ContainsFunc(record.Headers, func(h kgo.RecordHeader) bool { return h.Key == envelope.UnavailableHeader })
 		next.Cells = r.cells(e.After, op != envelope.Read && !next.Incomplete)
 	}
 	return r.events.add(&next)
 }
-
-const unavailableHeader = "__walfeed.unavailable"

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/walfeed/walfeed/connector/verify"
+	"github.com/walfeed/walfeed/envelope"
 	"github.com/walfeed/walfeed/test/rig"
 )
 
@@ -74,7 +75,7 @@ func TestVerifyReportsAnUnavailableValue(t *testing.T) {
 	update, blob := records.Next(), rig.Scalar[string](t, db, "SELECT blob FROM accounts WHERE id = 1")
 	rig.Check(t, kafka.Client(t).ProduceSync(t.Context(), &kgo.Record{
 		Topic: update.Topic, Key: update.Key, Value: []byte(strings.Replace(string(update.Value), blob, "__debezium_unavailable_value", 1)),
-		Headers: []kgo.RecordHeader{{Key: "__walfeed.unavailable", Value: []byte(`["blob"]`)}},
+		Headers: []kgo.RecordHeader{{Key: envelope.UnavailableHeader, Value: []byte(`["blob"]`)}},
 	}).FirstErr())
 	check(3, "--wait", "0").says(`unavailable {"id":1} blob`)
 	db.Exec(t, "UPDATE accounts SET blob = 'short' WHERE id = 1")
