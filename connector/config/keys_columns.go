@@ -92,6 +92,7 @@ func hashRules(form string, rules *[]envelope.HashRule, serialized bool, doc str
 // parseKeyColumns returns an expression for each column of each entry, in their order.
 func parseKeyColumns(value string) ([]java.Patterns, error) {
 	var keys []java.Patterns
+	bytes := 0
 	for entry := range strings.SplitSeq(value, ";") {
 		if strings.TrimSpace(entry) == "" {
 			continue
@@ -102,6 +103,9 @@ func parseKeyColumns(value string) ([]java.Patterns, error) {
 			return nil, fmt.Errorf("%q is not of the form schema.table:column,column", entry)
 		}
 		for _, column := range columns {
+			if bytes += len(table) + len(column); bytes > java.MaxListBytes {
+				return nil, fmt.Errorf("with each table written out for each of its columns, it has more than %d bytes", java.MaxListBytes)
+			}
 			expr, err := java.CompileFold(`(?:` + table + `)\.(?:` + column + `)`)
 			if err != nil {
 				return nil, err
