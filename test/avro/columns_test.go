@@ -88,7 +88,7 @@ func TestArrayOfOtherDimensionsIsUnfit(t *testing.T) {
 	j := newJob(t, db, registry)
 	j.reader.Next()
 	db.Exec(t, "INSERT INTO t VALUES (2, '{x,y}'), (3, '{{x},{y}}')")
-	j.expectFailure("public.t.words", "dimensions", "column.as.text.list")
+	j.expectFailure("public.t.words", "2-dimensional", "column.as.text.list")
 	j.start(registry, settings{"errors.tolerance": "all"})
 	if got := fmt.Sprint(decode(t, j.reader.From(j.Process).Take(1))[0].After); !strings.Contains(got, "id:3 words:[[x] [y]]") {
 		t.Errorf("got %s", got)
