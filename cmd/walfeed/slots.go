@@ -106,7 +106,7 @@ func (s *slotsRun) dial(ctx context.Context, arguments []string) (*pgx.Conn, err
 		return nil, prepared.Redact(job.Locate(err))
 	}
 	s.claims[parsed.Capture.Slot] = prepared.Job.Name
-	conn, err := postgres.Dial(ctx, parsed)
+	conn, err := postgres.Dial(ctx, parsed.ReadOnly())
 	if err != nil {
 		return nil, prepared.Redact(err)
 	}

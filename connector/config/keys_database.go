@@ -27,7 +27,7 @@ type Database struct {
 	SearchPath        string
 	InitialStatements []string
 	// Initializing lets one connection at a time run those: two at once can fail on a GRANT.
-	Initializing sync.Mutex
+	Initializing *sync.Mutex
 
 	ConnectTimeout time.Duration // for each address; zero for none
 	QueryTimeout   time.Duration // for catalog queries; zero for none
@@ -75,6 +75,7 @@ var inertDriverKeys = strings.Fields(`
 
 func databaseArea(c *Config) area {
 	d := &c.Database
+	d.Initializing = new(sync.Mutex)
 	var (
 		port   uint16
 		useSSL bool
@@ -92,7 +93,8 @@ func databaseArea(c *Config) area {
 		text("database.sslcert", &d.TLS.Cert, "", "The client's certificate, in PEM or DER.").guard(),
 		text("database.sslkey", &d.TLS.Key, "", "The client's key: PEM, PKCS #8 in DER, or a `.p12` file that also holds the certificate.").guard(),
 		text("database.sslpassword", &d.TLS.KeyPassword, "", "The password of the client's key.").secret(),
-		parsed("database.initial.statements", &d.InitialStatements, "", "SQL to run on each connection, separated by `;`. Write `;;` for a semicolon.", splitStatements),
+		parsed("database.initial.statements", &d.InitialStatements, "", "SQL to run on each connection, separated by `;`. Write `;;` for a semicolon. "+
+			"Validation and the commands that only read run just its `SET` statements.", splitStatements),
 		millis("database.query.timeout.ms", &d.QueryTimeout, 10*time.Minute, "How long a catalog query or a re-read may take; 0 for no limit."),
 		boolean("database.tcpKeepAlive", &d.KeepAlive, true, "Probe idle connections."),
 	}

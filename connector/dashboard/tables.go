@@ -45,7 +45,7 @@ func replyTables(w http.ResponseWriter, r *http.Request, properties map[string]s
 	if err != nil {
 		return errUnreachable
 	}
-	source, err := postgres.Open(r.Context(), cfg, nil)
+	source, err := postgres.Open(r.Context(), cfg.ReadOnly(), nil)
 	if err != nil {
 		return errUnreachable
 	}

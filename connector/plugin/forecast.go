@@ -49,6 +49,9 @@ func Predict(ctx context.Context, prepared *worker.Prepared, stored []worker.Off
 		return f
 	}
 	f.Warnings = append(f.Warnings, lines(parsed.Warnings)...)
+	if _, others := parsed.Database.SessionStatements(); others > 0 {
+		f.Warnings = append(f.Warnings, fmt.Sprintf("database.initial.statements: the check ran only the SET statements, and not the %d that could change the database", others))
+	}
 	f.Differences = differences(parsed, prepared.Job.TransactionalID != "")
 
 	problems, findings := postgres.Inspect(ctx, parsed)
@@ -98,7 +101,7 @@ func predictStart(ctx context.Context, parsed *config.Config, offset *offsets.Of
 	case !startup.Stream:
 		return "has done its snapshot, and does not stream", nil
 	}
-	source, err := postgres.Open(ctx, parsed, slog.New(slog.DiscardHandler))
+	source, err := postgres.Open(ctx, parsed.ReadOnly(), slog.New(slog.DiscardHandler))
 	if err != nil {
 		return "", err
 	}

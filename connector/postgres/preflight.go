@@ -23,6 +23,7 @@ type Findings struct {
 
 // Inspect is Preflight, and also says what the connector would capture.
 func Inspect(ctx context.Context, cfg *config.Config) ([]config.Problem, Findings) {
+	cfg = cfg.ReadOnly()
 	streams := cfg.Snapshot.Startup.Stream
 	replicates := make(chan error, 1)
 	if streams {
