@@ -32,6 +32,8 @@ const (
 	slotNotices
 	slotWaitNotices
 	writerNotices
+	lockNotices
+	filterNotices
 	rereadNotices
 	eventNotices // what happened once; these stay
 	noticeGroups

@@ -22,9 +22,10 @@ type publication struct {
 
 // An entry is a row of pg_publication_rel.
 type entry struct {
-	oid     uint32
-	filter  string
-	columns []int16 // nil for all
+	oid        uint32
+	filterTree string  // the row filter as the catalog stores it
+	filter     string  // the same as SQL, for the tables that the lists match
+	columns    []int16 // nil for all
 }
 
 // queuePublication returns what the batch will fill. It reads the catalogs themselves: pg_publication_tables
@@ -44,7 +45,7 @@ func queuePublication(batch *pgx.Batch, name string, version int, families []uin
 	from := " FROM pg_publication_rel WHERE prpubid = " + own + narrowed
 	sql := `SELECT false, prrelid, oid, '', NULL::int2[]` + from
 	if version >= version15 {
-		sql = `SELECT false, prrelid, oid, coalesce(pg_get_expr(prqual, prrelid), ''), prattrs::int2[]` + from + `
+		sql = `SELECT false, prrelid, oid, coalesce(prqual::text, ''), prattrs::int2[]` + from + `
 			UNION ALL SELECT true, pnnspid, oid, '', NULL FROM pg_publication_namespace WHERE pnpubid = ` + own
 	}
 	var (
@@ -52,7 +53,7 @@ func queuePublication(batch *pgx.Batch, name string, version int, families []uin
 		object   uint32
 		e        entry
 	)
-	queueEach(batch, sql, args, []any{&isSchema, &object, &e.oid, &e.filter, &e.columns}, func() {
+	queueEach(batch, sql, args, []any{&isSchema, &object, &e.oid, &e.filterTree, &e.columns}, func() {
 		if isSchema {
 			p.schemas[object] = e.oid
 		} else {

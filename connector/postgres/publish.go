@@ -69,7 +69,7 @@ func (s *Source) Baseline(ctx context.Context) (string, error) {
 func (s *Source) Tables(ctx context.Context) ([]Captured, error) {
 	s.surveying.Lock()
 	defer s.surveying.Unlock()
-	v, err := s.survey(ctx)
+	v, err := s.surveyWithFilters(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +99,7 @@ func (s *Source) Publish(ctx context.Context) (Publication, error) {
 	if err != nil {
 		return Publication{}, err
 	}
-	p, created, err := s.reconcile(ctx, true)
+	p, created, err := s.reconcileAtStart(ctx, slot)
 	if err != nil {
 		return Publication{}, err
 	}
@@ -132,55 +132,6 @@ func (s *Source) settleOldSlot(ctx context.Context, created bool) (since uint64,
 	return s.walEnd(ctx)
 }
 
-// reconcile changes the database until it is as the configuration asks. Once the connector runs,
-// what goes wrong is reported and tried again, and the other tables go on streaming.
-func (s *Source) reconcile(ctx context.Context, starting bool) (p *plan, created bool, err error) {
-	e := editor{cfg: s.cfg}
-	defer e.close()
-	s.watch.unsettled = false
-	for attempt := 0; ; attempt++ {
-		v, err := s.survey(ctx)
-		if err != nil {
-			return nil, false, err
-		}
-		changes, notices := s.identityChanges(v)
-		p = s.plan(v, true)
-		p.notices = append(p.notices, notices...)
-		if err := s.checkLoss(p); err != nil {
-			return nil, false, err
-		}
-		if starting && len(p.problems) > 0 {
-			return nil, false, p.problems
-		}
-		if len(changes) == 0 && len(p.add) == 0 && !p.creates() {
-			return p, created, nil
-		}
-		const attempts = 5
-		if attempt == attempts {
-			return nil, false, transient("the catalog keeps changing while publication %s is brought up to date", v.publication.sql())
-		}
-		created = created || p.creates()
-		if err := s.apply(ctx, &e, p, changes); err != nil && !raced(err) {
-			if starting || ctx.Err() != nil {
-				return nil, false, err
-			}
-			return s.postpone(ctx, err)
-		}
-	}
-}
-
-func (s *Source) apply(ctx context.Context, e *editor, p *plan, changes []identityChange) error {
-	for _, change := range changes {
-		if err := e.setIdentity(ctx, change); err != nil {
-			return err
-		}
-	}
-	for oid := range p.additions() {
-		s.watch.added[oid] = nil
-	}
-	return e.publish(ctx, p)
-}
-
 // additions returns the tables that the plan adds to the publication, with their partitions.
 func (p *plan) additions() relations {
 	added := relations{}
@@ -190,22 +141,6 @@ func (p *plan) additions() relations {
 		}
 	}
 	return added
-}
-
-// postpone returns the plan of what is published now, after a change to the database failed.
-func (s *Source) postpone(ctx context.Context, cause error) (*plan, bool, error) {
-	v, err := s.survey(ctx)
-	if err != nil {
-		return nil, false, err
-	}
-	s.watch.unsettled = true
-	p := s.plan(v, true)
-	p.note(schema.TableID{}, "new tables are not captured yet, and walfeed will try again: %v", cause)
-	p.kept = slices.DeleteFunc(p.kept, func(t *target) bool {
-		t.members = slices.DeleteFunc(t.members, func(r *relation) bool { return !v.publication.covers(r) })
-		return !v.publication.covers(t.sources()[0])
-	})
-	return p, false, s.checkLoss(p)
 }
 
 // checkLoss stops a connector whose publication has not held its tables all along.

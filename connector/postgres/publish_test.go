@@ -165,21 +165,17 @@ func TestAutosetNeverMakesTheApplicationWait(t *testing.T) {
 	reader, application := db.Connect(t), db.Connect(t)
 	_, err := reader.Exec(t.Context(), "BEGIN; SELECT FROM a")
 	rig.Check(t, err)
-	failed := make(chan error)
-	go func() { _, err := s.Publish(t.Context()); failed <- err }()
-	for err == nil {
-		select {
-		case err = <-failed:
-		default:
-			_, queued := application.Exec(t.Context(), "BEGIN; LOCK a IN ROW EXCLUSIVE MODE NOWAIT; COMMIT")
-			rig.Check(t, queued)
-		}
-	}
-	if wantError(t, err, "public.a must be free"); !Retriable(err) {
-		t.Fatal("a busy table must be tried again")
+	first := publish(t, s)
+	equal(t, "tables while a is read", tableNames(first.Tables), []string{"b", "bare"})
+	wantNotice(t, first.Notices, "replica identity of public.a waits", fmt.Sprint("pid ", reader.PgConn().PID()))
+	wantNotice(t, first.Notices, "index absent")
+	for range 20 {
+		check(t, s)
+		_, err := application.Exec(t.Context(), "BEGIN; LOCK a IN ROW EXCLUSIVE MODE NOWAIT; COMMIT")
+		rig.Check(t, err)
 	}
 	reader.Close(t.Context())
-	wantNotice(t, publish(t, s).Notices, "index absent")
+	awaitAdded(t, s, "a")
 	equal(t, "identities", rig.Column[string](t, db, "SELECT relreplident::text FROM pg_class WHERE relname IN ('a', 'b', 'bare') ORDER BY relname"), []string{"f", "d", "i"})
 	equal(t, "published", published(t, db), []string{"a", "b", "bare"})
 }

@@ -24,13 +24,15 @@ type Source struct {
 	plugin string
 	hiding hiding
 
-	turn    chan struct{} // holds a token while conn, types and visible are in use
+	turn    chan struct{} // holds a token while conn, types, filters and visible are in use
 	conn    *pgx.Conn
 	types   typeCache
-	visible Snapshot // the last one taken
+	filters map[uint32]printedFilter // by the OID of their entries
+	visible Snapshot                 // the last one taken
 
 	notices noticeBoard
 	history *history
+	retrier retrier
 
 	surveying sync.Mutex // guards what follows
 	selection *selection
@@ -63,7 +65,8 @@ func open(ctx context.Context, cfg *config.Config, logger *slog.Logger) (*Source
 	}
 	s := &Source{cfg: cfg, conn: conn, plugin: cfg.Capture.Plugin, turn: make(chan struct{}, 1), selection: newSelection(cfg), history: newHistory()}
 	s.notices.logger, s.hiding = logger, newHiding(cfg)
-	s.watch = watch{probed: time.Now(), added: relations{}}
+	s.watch = watch{probed: time.Now(), added: relations{}, adding: map[uint32]bool{}}
+	s.filters = map[uint32]printedFilter{}
 	if s.plugin == "" {
 		s.plugin = config.Pgoutput
 	}
@@ -89,6 +92,7 @@ func (s *Source) PublicationName() string { return s.cfg.Capture.Publication }
 
 // Close ends the connection, and with it any call in progress.
 func (s *Source) Close() {
+	s.retrier.close()
 	select {
 	case s.turn <- struct{}{}:
 		hangUp(s.conn)

@@ -48,6 +48,8 @@ type survey struct {
 	relations   relations
 	publication *publication
 	targets     []*target
+	// unreadFilters are the tables whose row filters could not be printed, because they were locked.
+	unreadFilters []uint32
 }
 
 // fingerprintSQL changes with any table, index or publication. VACUUM and ANALYZE update in place, and leave it.
@@ -73,7 +75,6 @@ func (s *Source) surveyOf(ctx context.Context, families []uint32) (*survey, erro
 	v := &survey{taken: time.Now()}
 	var batch pgx.Batch
 	batch.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-	batch.Queue("SET LOCAL lock_timeout = '2s'") // printing a row filter locks its table
 	if families == nil {
 		queueEach(&batch, "SELECT pg_snapshot_xmin(pg_current_snapshot())::xid, "+s.fingerprintSQL(), nil, []any{&v.horizon, &v.fingerprint}, func() {})
 		v.relations = queueRelations(&batch, userTables, nil)
@@ -98,13 +99,16 @@ func (s *Source) surveyOf(ctx context.Context, families []uint32) (*survey, erro
 		if err := v.selectTargets(s.selection, s.parentsFirst(v.publication)).loadDetails(ctx, s.conn, &s.types); err != nil {
 			return err
 		}
+		if err := s.printFilters(ctx, v); err != nil {
+			return err
+		}
 		return s.checkHidden(v)
 	})
 }
 
 // Current describes some tables as they are now, the way Publish does. It leaves out those that are gone or not captured.
 func (s *Source) Current(ctx context.Context, oids []uint32) ([]Captured, error) {
-	v, err := s.surveyOf(ctx, oids)
+	v, err := s.surveyWithFilters(ctx, oids)
 	if err != nil {
 		return nil, err
 	}

@@ -25,8 +25,9 @@ type watch struct {
 	split     bool // the stored offset lies inside a transaction, and nothing is adopted yet
 	mark      string
 	last      *survey
-	unsettled bool      // a table waits to be added, or for its writers
-	added     relations // the tables that walfeed added to the publication since the last survey; only the keys are set
+	unsettled bool            // a table waits to be added, or for its writers
+	added     relations       // the tables that walfeed added to the publication since the last survey; only the keys are set
+	adding    map[uint32]bool // the tables that walfeed has tried to add, and no survey has shown as published
 	waits     map[uint32]*wait
 	probed    time.Time
 
@@ -100,7 +101,7 @@ func (s *Source) Check(ctx context.Context) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	if fingerprint != w.last.fingerprint || w.unsettled || w.formerPassed || s.history.wantsSurvey() {
+	if fingerprint != w.last.fingerprint || w.unsettled || len(w.last.unreadFilters) > 0 || w.formerPassed || s.history.wantsSurvey() {
 		if report.Publication, err = s.resurvey(ctx); err != nil {
 			return Report{}, err
 		}
@@ -110,16 +111,13 @@ func (s *Source) Check(ctx context.Context) (Report, error) {
 }
 
 func (s *Source) resurvey(ctx context.Context) (*Publication, error) {
-	before := s.watch.mark
+	before, lackedFilters := s.watch.mark, len(s.watch.last.unreadFilters) > 0
 	p, _, err := s.reconcile(ctx, false)
-	if hasCode(err, codeLockNotAvailable) {
-		s.watch.unsettled = true
-		return nil, nil
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	publication, err := s.adopt(ctx, p)
-	if err != nil || publication.Mark == before && len(publication.Added) == 0 {
+	if err != nil || publication.Mark == before && len(publication.Added) == 0 && !lackedFilters {
 		return nil, err
 	}
 	return &publication, nil

@@ -55,8 +55,9 @@ func TestLockedNewTableDoesNotStopTheOthers(t *testing.T) {
 	locker := db.Connect(t)
 	_, err := locker.Exec(t.Context(), "BEGIN; LOCK a, c")
 	rig.Check(t, err)
-	wantNotice(t, check(t, s).Notices, "will try again", "has locked a table")
-	locker.Close(t.Context())
+	wantNotice(t, check(t, s).Notices, "adding public.c to the publication waits", fmt.Sprint("pid ", locker.PgConn().PID()))
+	_, err = locker.Exec(t.Context(), "COMMIT")
+	rig.Check(t, err)
 	equal(t, "added", tableNames(check(t, s).Publication.Added), []string{"c"})
 }
 
