@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -39,6 +40,9 @@ type Batch struct {
 	headers []kgo.RecordHeader
 	records []kgo.Record
 	largest int // of the keys and values
+	// standIns is set if a record may be a stand-in.
+	standIns bool
+	awaited  []awaitedRecord
 
 	offset offsets.Offset
 	covers int // how many records offset accounts for
@@ -47,8 +51,15 @@ type Batch struct {
 	ended  chan struct{} // closed once the transaction has ended, if anyone waits
 
 	weight    int64
+	charge    int64 // what it takes of the queue's budget
 	pending   atomic.Int32
 	delivered func(*kgo.Record, error) // bound once, so that producing allocates no closure
+}
+
+// awaitedRecord is a record whose commit someone wants to hear of.
+type awaitedRecord struct {
+	position  int
+	committed func()
 }
 
 // Buffer returns an empty slice to append a key or value to and pass to Keep.
@@ -79,10 +90,16 @@ func (b *Batch) Headers(template []kgo.RecordHeader) []kgo.RecordHeader {
 // negative Partition is chosen as Java's producer would.
 func (b *Batch) Add(record *kgo.Record) { b.records = append(b.records, *record) }
 
+// AfterCommit has the writer call committed if the next record to be added is committed. It must not block.
+func (b *Batch) AfterCommit(committed func()) {
+	b.awaited = append(b.awaited, awaitedRecord{len(b.records), committed})
+}
+
 // Cut takes back all but the first n records.
 func (b *Batch) Cut(n int) {
 	clear(b.records[n:])
 	b.records = b.records[:n]
+	b.awaited = slices.DeleteFunc(b.awaited, func(a awaitedRecord) bool { return a.position >= n })
 }
 
 // Full reports whether the batch should be sent.
@@ -109,6 +126,7 @@ func (b *Batch) Reset() {
 	clear(b.headers)
 	b.data, b.headers, b.records, b.largest = b.data[:0], b.headers[:0], b.records[:0], 0
 	b.offset, b.covers, b.ending, b.abort, b.ended, b.weight = offsets.Offset{}, 0, noCheckpoint, false, nil, 0
+	b.standIns, b.awaited = false, nil
 }
 
 // Size returns the bytes of a record's key, value and headers.

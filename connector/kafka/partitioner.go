@@ -18,6 +18,9 @@ func javaPartitioner() kgo.Partitioner {
 		keylessBytes := rand.IntN(1<<10) * keylessRun //nolint:gosec // it only spreads load
 		return func(record *kgo.Record, partitions int) int {
 			switch {
+			case record.Partition == probePartition:
+				answerProbe(record, partitions)
+				return probePartition
 			case record.Partition >= 0:
 				return int(record.Partition)
 			case partitions == 1:

@@ -16,7 +16,8 @@ func ProducerOptions(properties map[string]string) ([]kgo.Opt, error) {
 	settings := security.NewSettings(properties)
 	var options []kgo.Opt
 	if settings.Has("compression.type") {
-		options = append(options, readCompression(settings)...)
+		compressor := newCompressor(settings.Choice("compression.type", "none", "gzip", "snappy", "lz4", "zstd"), settings.Int("compression.gzip.level", -1, -1, 9))
+		options = append(options, limitOption{kgo.WithCompressor(batchCompressor{compressor}), func(l *producerLimits) { l.compressor = compressor }})
 	}
 	if settings.Has("linger.ms") {
 		options = append(options, kgo.ProducerLinger(min(settings.Millis("linger.ms", 0), time.Minute)))
@@ -25,9 +26,8 @@ func ProducerOptions(properties map[string]string) ([]kgo.Opt, error) {
 		options = append(options, kgo.TransactionTimeout(settings.Millis("transaction.timeout.ms", 0)))
 	}
 	if settings.Has("max.request.size") {
-		const requestOverhead = 1 << 20
-		size := int32(min(settings.Int("max.request.size", 0, 1024, math.MaxInt32), 1<<30-requestOverhead))
-		options = append(options, kgo.ProducerBatchMaxBytes(size), kgo.BrokerMaxWriteBytes(max(size+requestOverhead, 100<<20)))
+		size := settings.Int("max.request.size", 0, 1024, math.MaxInt32)
+		options = append(options, limitOption{kgo.BrokerMaxWriteBytes(largestRequest), func(l *producerLimits) { l.maxRequestBytes = size }})
 	}
 	refuseJavaClasses(settings, "partitioner.class", "interceptor.classes")
 	if settings.Bool("partitioner.ignore.keys", false) {
@@ -36,16 +36,24 @@ func ProducerOptions(properties map[string]string) ([]kgo.Opt, error) {
 	return options, settings.Err()
 }
 
-func readCompression(settings *security.Settings) []kgo.Opt {
-	name := settings.Choice("compression.type", "none", "gzip", "snappy", "lz4", "zstd")
-	if name == "snappy" {
-		return []kgo.Opt{kgo.WithCompressor(framedSnappy{})}
+// producerLimits are the producer's settings that decide whether a record fits a topic.
+type producerLimits struct {
+	compressor      kgo.Compressor // nil for none
+	maxRequestBytes int
+}
+
+// limitOption is an option of the client's that the writer must know of too.
+type limitOption struct {
+	kgo.Opt
+	set func(*producerLimits)
+}
+
+func limitsOf(options []kgo.Opt) *producerLimits {
+	limits := &producerLimits{compressor: framedSnappy{}, maxRequestBytes: unlimited}
+	for _, option := range options {
+		if limit, ok := option.(limitOption); ok {
+			limit.set(limits)
+		}
 	}
-	// Without a compressor, the client makes one for the codec.
-	return []kgo.Opt{kgo.WithCompressor(nil), kgo.ProducerBatchCompression(map[string]kgo.CompressionCodec{
-		"none": kgo.NoCompression(),
-		"gzip": kgo.GzipCompression().WithLevel(settings.Int("compression.gzip.level", -1, -1, 9)),
-		"lz4":  kgo.Lz4Compression(),
-		"zstd": kgo.ZstdCompression(),
-	}[name])}
+	return limits
 }

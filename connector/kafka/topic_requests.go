@@ -120,7 +120,10 @@ func (t *inquiry) takeCreation(configs []kmsg.CreateTopicsResponseTopicConfig, e
 }
 
 // wantedConfigs are those that make up a Topic.
-var wantedConfigs = []string{"cleanup.policy", "max.message.bytes"}
+var wantedConfigs = []string{
+	"cleanup.policy", "max.message.bytes", "segment.bytes", "compression.type",
+	"message.timestamp.type", "message.timestamp.after.max.ms", "message.timestamp.before.max.ms",
+}
 
 func (t *inquiry) takeConfig(name string, value *string) {
 	if value == nil || !slices.Contains(wantedConfigs, name) {

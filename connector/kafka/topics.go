@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,11 +26,22 @@ const (
 // Topic is what a producer must know of a topic. Where the principal may not
 // describe its configuration, Kafka's defaults stand in.
 type Topic struct {
-	Partitions      int32
+	Partitions int32
+	topicSettings
+
+	batchBytes int // set by a Writer
+}
+
+// topicSettings come from a topic's configuration.
+type topicSettings struct {
 	Compacted       bool
 	MaxMessageBytes int
 
-	cleanupPolicy string // empty when it may not be read
+	limitedBySegment bool   // MaxMessageBytes is the topic's segment.bytes
+	cleanupPolicy    string // empty when it may not be read
+	compression      string
+	// These bound how far a record's timestamp may be from the broker's clock.
+	maxMillisAhead, maxMillisBehind int64
 }
 
 // TopicSpec says how to create a topic. A zero count is left to the broker.
@@ -126,14 +138,23 @@ func (t *inquiry) note(step string, err error) {
 }
 
 func (t *inquiry) result() (Topic, error) {
-	topic := Topic{
-		Partitions:      int32(len(t.leaders)),
-		MaxMessageBytes: defaultMaxMessageBytes,
-		cleanupPolicy:   t.configs["cleanup.policy"],
+	limit, segment := t.number("max.message.bytes", defaultMaxMessageBytes), t.number("segment.bytes", math.MaxInt64)
+	settings := topicSettings{
+		Compacted:       strings.Contains(t.configs["cleanup.policy"], "compact"),
+		MaxMessageBytes: int(min(limit, segment, largestBatch)), limitedBySegment: segment < limit,
+		cleanupPolicy: t.configs["cleanup.policy"], compression: t.configs["compression.type"],
+		maxMillisAhead: math.MaxInt64, maxMillisBehind: math.MaxInt64,
 	}
-	topic.Compacted = strings.Contains(topic.cleanupPolicy, "compact")
-	if limit, err := strconv.Atoi(t.configs["max.message.bytes"]); err == nil {
-		topic.MaxMessageBytes = min(limit, largestBatch)
+	if t.configs["message.timestamp.type"] != "LogAppendTime" {
+		settings.maxMillisAhead = t.number("message.timestamp.after.max.ms", math.MaxInt64)
+		settings.maxMillisBehind = t.number("message.timestamp.before.max.ms", math.MaxInt64)
 	}
-	return topic, t.err
+	return Topic{Partitions: int32(len(t.leaders)), topicSettings: settings}, t.err
+}
+
+func (t *inquiry) number(config string, otherwise int64) int64 {
+	if number, err := strconv.ParseInt(t.configs[config], 10, 64); err == nil {
+		return number
+	}
+	return otherwise
 }

@@ -56,6 +56,7 @@ type Writer struct {
 
 	batches     sync.Pool
 	budget      *semaphore.Weighted
+	pace        pace
 	queue       chan *Batch
 	checkpoints atomic.Int32 // in the queue
 
@@ -64,6 +65,7 @@ type Writer struct {
 	waiting stallClock
 
 	// Run's alone.
+	offsetPlace offsets.Place // set by StoredOffset, before Run
 	transaction transaction
 	ended       time.Time // when the last transaction did
 	gathered    int64     // of the queue's budget, since the client was last told to send
@@ -72,16 +74,21 @@ type Writer struct {
 // NewWriter makes a writer without contacting Kafka.
 func NewWriter(options WriterOptions) (*Writer, error) {
 	w := &Writer{
-		options:    options,
-		topicCache: &topicCache{rules: options.Topics, known: map[string]*cachedTopic{}, unused: map[string]bool{}},
-		budget:     semaphore.NewWeighted(queueBytes),
-		queue:      make(chan *Batch, queueBytes/leastBatchBytes),
+		options: options,
+		topicCache: &topicCache{
+			rules: options.Topics, limits: limitsOf(options.Producer),
+			known: map[string]*cachedTopic{}, unused: map[string]bool{}, grown: map[string]int32{},
+		},
+		offsetPlace: offsets.Place{Topic: options.OffsetsTopic, Key: options.OffsetKey},
+		budget:      semaphore.NewWeighted(queueBytes),
+		queue:       make(chan *Batch, queueBytes/leastBatchBytes),
 	}
 	w.failed, w.fail = context.WithCancelCause(context.Background())
 	w.batches.New = w.makeBatch
 
 	tuning := []kgo.Opt{
-		kgo.WithCompressor(framedSnappy{}),
+		kgo.WithCompressor(batchCompressor{w.limits.compressor}),
+		kgo.BrokerMaxWriteBytes(largestRequest),
 		kgo.ProducerLinger(100 * time.Millisecond), // a commit does not wait for it
 		kgo.ProducerBatchMaxBytesFn(w.batchLimit),
 		kgo.MaxBufferedRecords(queueBytes), // never reached: the queue's budget is the bound
@@ -97,6 +104,7 @@ func NewWriter(options WriterOptions) (*Writer, error) {
 		return nil, fmt.Errorf("setting up the Kafka producer: %w", err)
 	}
 	w.client, w.topicCache.client, w.topicCache.waiting = client, client, &w.waiting
+	w.pace.timeout = w.TransactionTimeout()
 	return w, nil
 }
 
@@ -111,7 +119,11 @@ func (w *Writer) Fence(ctx context.Context) error {
 
 // StoredOffset returns the newest committed offset, or nil. Call Fence first.
 func (w *Writer) StoredOffset(ctx context.Context) ([]byte, error) {
-	return offsets.LatestThrough(ctx, w.client, w.options.Client, w.options.OffsetsTopic, w.options.OffsetKey)
+	value, place, err := offsets.Find(ctx, w.client, w.options.Client, w.options.OffsetsTopic, w.options.OffsetKey)
+	if err == nil {
+		w.offsetPlace = place
+	}
+	return value, err
 }
 
 // TransactionTimeout returns the age at which the broker aborts a transaction.
@@ -143,7 +155,8 @@ func (w *Writer) release(batch *Batch) {
 	if batch.pending.Add(-1) > 0 {
 		return
 	}
-	w.budget.Release(batch.weight)
+	w.pace.acknowledged(batch.weight, time.Now())
+	w.budget.Release(batch.charge)
 	w.waiting.leave()
 	// The client reads a record once more before it calls back, never after.
 	w.Recycle(batch)
@@ -158,7 +171,8 @@ func (w *Writer) Recycle(batch *Batch) {
 // Send queues a batch, and waits while the queue is full. Any goroutine may call it.
 func (w *Writer) Send(ctx context.Context, batch *Batch) error {
 	batch.weight = min(batch.weight+int64(cap(batch.data)+cap(batch.records)*recordFootprint), queueBytes)
-	if err := w.budget.Acquire(ctx, batch.weight); err != nil {
+	batch.charge = w.pace.charge(batch.weight, time.Now())
+	if err := w.budget.Acquire(ctx, batch.charge); err != nil {
 		return context.Cause(ctx)
 	}
 	w.waiting.enter()

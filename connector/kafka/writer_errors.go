@@ -11,12 +11,23 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
+// settingsRefusal is a refusal of a record that its topic's configuration decides.
+type settingsRefusal struct {
+	topic string
+	err   error
+}
+
+func (r *settingsRefusal) Error() string { return r.err.Error() }
+func (r *settingsRefusal) Unwrap() error { return r.err }
+
 // refusedRecord explains why a record was not delivered.
 func refusedRecord(record *kgo.Record, err error) error {
 	switch {
 	case errors.Is(err, kerr.MessageTooLarge), errors.Is(err, kerr.RecordListTooLarge):
-		return fmt.Errorf("topic %q refused the batch that holds key %s (%d bytes): raise the topic's max.message.bytes, or change producer.override.max.request.size to match it: %w",
-			record.Topic, DescribeKey(record.Key), Size(record), err)
+		return &settingsRefusal{record.Topic, fmt.Errorf("topic %q refused the batch that holds key %s (%d bytes): raise the topic's max.message.bytes, "+
+			"or grant DESCRIBE_CONFIGS on it, or lower producer.override.max.request.size to match it: %w", record.Topic, DescribeKey(record.Key), Size(record), err)}
+	case errors.Is(err, kerr.InvalidRecord), errors.Is(err, kerr.InvalidTimestamp):
+		return &settingsRefusal{record.Topic, fmt.Errorf("writing to topic %q: %w", record.Topic, err)}
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
 		return fmt.Errorf("writing to topic %q is not allowed: grant WRITE on it: %w", record.Topic, err)
 	}
@@ -39,7 +50,7 @@ func Retriable(err error) bool {
 		// The client blames its settings for a connection that closes at once, as one
 		// to a dead broker behind a proxy does. The settings have worked by now.
 		_, closedAtOnce := errors.AsType[*kgo.ErrFirstReadEOF](err)
-		return closedAtOnce || IsUnreachable(err) || kgo.IsRetryableBrokerErr(err)
+		return closedAtOnce || errors.Is(err, ErrTopicChanged) || IsUnreachable(err) || kgo.IsRetryableBrokerErr(err)
 	}
 	return !errors.Is(err, ErrFenced) && !slices.Contains(hopeless, answer)
 }

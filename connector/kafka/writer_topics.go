@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -11,8 +10,9 @@ import (
 )
 
 const (
-	// largestBatch stays under the client's limit on one request.
-	largestBatch = 99 << 20
+	// largestRequest is what a broker takes by default, and largestBatch stays under it.
+	largestRequest = 100 << 20
+	largestBatch   = 99 << 20
 	// A request names up to mostLookedUp topics, or creates up to mostCreated,
 	// all of which wait until the last is ready.
 	mostLookedUp = 1024
@@ -29,6 +29,7 @@ type topicCache struct {
 	rules   TopicRules
 	client  *kgo.Client
 	waiting *stallClock
+	limits  *producerLimits
 
 	// expecting keeps a topic that is being looked up from being passed over for creation.
 	expecting sync.Mutex
@@ -39,6 +40,8 @@ type topicCache struct {
 	unused       map[string]bool
 	lastExpected time.Time
 	unmet        []string // those of which the client knows nothing yet
+	// grown holds the partition counts that the client may not know yet.
+	grown map[string]int32
 }
 
 type cachedTopic struct {
@@ -50,6 +53,9 @@ type cachedTopic struct {
 // Topic describes a topic, after creating it if need be. Call it before adding
 // the topic's records to a batch. Any goroutine may.
 func (c *topicCache) Topic(ctx context.Context, name string) (Topic, error) {
+	if !isLegalTopicName(name) {
+		return Topic{}, ErrTopicName
+	}
 	c.waiting.enter()
 	defer c.waiting.leave()
 	for {
@@ -87,11 +93,13 @@ func (c *topicCache) entry(name string) (entry *cachedTopic, isNew bool) {
 	return entry, true
 }
 
-// CurrentTopic is Topic without the cache, for when added partitions matter.
+// CurrentTopic is Topic without the cache.
 func (c *topicCache) CurrentTopic(ctx context.Context, name string) (Topic, error) {
 	c.waiting.enter()
 	defer c.waiting.leave()
-	return ensureTopic(ctx, c.client, name, c.rules.specFor(name), c.rules.creation())
+	topic, err := ensureTopic(ctx, c.client, name, c.rules.specFor(name), c.rules.creation())
+	topic.batchBytes = c.limits.batchBytes(&topic)
+	return topic, err
 }
 
 // Expect does the work of Topic ahead of time, in a few requests for many topics.
@@ -123,6 +131,7 @@ func (c *topicCache) fulfil(topics inquiries) {
 	for _, t := range topics {
 		entry := c.known[t.name]
 		if entry.topic, entry.err = t.result(); entry.err == nil {
+			entry.topic.batchBytes = c.limits.batchBytes(&entry.topic)
 			c.unmet, c.unused[t.name], c.lastExpected = append(c.unmet, t.name), true, time.Now()
 		} else {
 			delete(c.known, t.name)
@@ -140,7 +149,7 @@ func (c *topicCache) introduceTopics() {
 	c.unmet = nil
 	c.mu.Unlock()
 	for _, name := range names {
-		c.client.Produce(context.Background(), &kgo.Record{Topic: name, Partition: math.MaxInt32}, nil)
+		c.client.Produce(context.Background(), &kgo.Record{Topic: name, Partition: probePartition}, nil)
 	}
 }
 
@@ -165,8 +174,8 @@ func (c *topicCache) batchLimit(name string) int32 {
 	entry := c.known[name]
 	c.mu.Unlock()
 	if entry == nil {
-		return defaultMaxMessageBytes
+		return int32(c.limits.offsetBytes())
 	}
 	<-entry.ready
-	return int32(max(entry.topic.MaxMessageBytes, 512))
+	return int32(max(entry.topic.batchBytes, leastClientBatch))
 }

@@ -30,6 +30,7 @@ type transaction struct {
 	offset         offsets.Offset
 	ending         Ending // the most urgent one asked for
 	whole          bool   // offset accounts for every record
+	afterCommit    []func()
 }
 
 // Run writes what is sent until ctx ends or something fails. It never returns nil.
@@ -53,7 +54,7 @@ func (w *Writer) Run(ctx context.Context) error {
 			w.fail(err)
 		}
 	}
-	return w.explain(context.Cause(w.failed))
+	return w.explain(w.recheck(ctx, context.Cause(w.failed)))
 }
 
 // explain tells being fenced from outliving the transaction timeout, which the
@@ -74,7 +75,7 @@ func (w *Writer) write(batch *Batch) error {
 	defer w.release(batch)
 
 	if batch.ending != noCheckpoint {
-		if err := w.produce(batch, batch.records[:batch.covers]); err != nil {
+		if err := w.produce(batch, 0, batch.covers); err != nil {
 			return err
 		}
 		open := &w.transaction
@@ -86,12 +87,12 @@ func (w *Writer) write(batch *Batch) error {
 			}
 		}
 	}
-	if rest := batch.records[batch.covers:]; len(rest) > 0 {
-		if err := w.produce(batch, rest); err != nil {
+	if len(batch.records) > batch.covers {
+		if err := w.produce(batch, batch.covers, len(batch.records)); err != nil {
 			return err
 		}
 	}
-	if w.gathered += batch.weight; w.gathered >= gatherBytes {
+	if w.gathered += batch.charge; w.gathered >= gatherBytes {
 		w.sendGathered()
 	}
 	if batch.abort {
@@ -105,7 +106,8 @@ func (w *Writer) write(batch *Batch) error {
 	return nil
 }
 
-func (w *Writer) produce(batch *Batch, records []kgo.Record) error {
+// produce hands a range of a batch's records to the client.
+func (w *Writer) produce(batch *Batch, from, to int) error {
 	now := time.Now()
 	if w.transaction.began.IsZero() {
 		if w.options.TransactionalID != "" {
@@ -117,9 +119,25 @@ func (w *Writer) produce(batch *Batch, records []kgo.Record) error {
 		w.transaction.began = now
 	}
 	w.introduceTopics()
-	w.transaction.whole = false
-	w.transaction.records += len(records)
-	now = now.Round(0).Truncate(time.Millisecond)
+	if err := w.awaitPartitions(); err != nil {
+		return err
+	}
+	open := &w.transaction
+	open.whole, open.records = false, open.records+to-from
+	for _, awaited := range batch.awaited {
+		if from <= awaited.position && awaited.position < to {
+			open.afterCommit = append(open.afterCommit, awaited.committed)
+		}
+	}
+	if batch.standIns {
+		return w.produceWithStandIns(batch, batch.records[from:to])
+	}
+	w.produceRecords(batch, batch.records[from:to])
+	return nil
+}
+
+func (w *Writer) produceRecords(batch *Batch, records []kgo.Record) {
+	now := time.Now().Round(0).Truncate(time.Millisecond)
 	for i := range records {
 		record := &records[i]
 		if record.Timestamp.IsZero() {
@@ -128,7 +146,6 @@ func (w *Writer) produce(batch *Batch, records []kgo.Record) error {
 		w.transaction.bytes += len(record.Key) + len(record.Value)
 		w.client.Produce(context.Background(), record, batch.delivered)
 	}
-	return nil
 }
 
 // commit stores the offset with the records. The order is the whole promise:
@@ -148,14 +165,18 @@ func (w *Writer) commit() error {
 			return err
 		}
 	}
-	w.client.Produce(context.Background(), &kgo.Record{Topic: w.options.OffsetsTopic, Partition: -1, Key: w.options.OffsetKey, Value: value},
-		func(record *kgo.Record, err error) {
+	for _, record := range w.offsetPlace.Records(value) {
+		w.client.Produce(context.Background(), record, func(record *kgo.Record, err error) {
 			if err != nil {
 				w.fail(refusedRecord(record, err))
 			}
 		})
+	}
 	if err := w.end(kgo.TryCommit); err != nil {
 		return err
+	}
+	for _, committed := range open.afterCommit {
+		committed()
 	}
 	w.options.Committed(Commit{Offset: open.offset, Records: open.records, Bytes: open.bytes, Took: time.Since(began)})
 	w.forgetUnused(began)

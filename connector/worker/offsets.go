@@ -187,8 +187,8 @@ func (w *Worker) writeOffsets(ctx context.Context, job Job, values map[string][]
 			return err
 		}
 		for key, value := range values {
-			if err := w.client.ProduceSync(ctx, &kgo.Record{Topic: topic, Key: []byte(key), Value: value}).FirstErr(); err != nil {
-				return fmt.Errorf("writing to topic %s: %w", topic, err)
+			if err := offsets.Write(ctx, w.clientOptions, topic, []byte(key), value); err != nil {
+				return err
 			}
 		}
 	}
@@ -208,5 +208,5 @@ func (s *Settings) seedOwnOffsets(ctx context.Context, client *kgo.Client, job J
 	if own, err := offsets.Latest(ctx, s.Client, job.OffsetsTopic, key); err != nil || own != nil {
 		return err
 	}
-	return client.ProduceSync(ctx, &kgo.Record{Topic: job.OffsetsTopic, Key: key, Value: inherited}).FirstErr()
+	return offsets.Write(ctx, s.Client, job.OffsetsTopic, key, inherited)
 }
