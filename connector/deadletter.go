@@ -1,8 +1,10 @@
 package connector
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -12,8 +14,12 @@ import (
 	"github.com/walfeed/walfeed/envelope"
 )
 
-// longestDeadKey keeps a reference small even if the key is what is too large.
-const longestDeadKey = 16 << 10
+const (
+	// longestDeadText keeps a reference small even if its key or its topic's name is what is too large.
+	longestDeadText = 16 << 10
+	// shortestDeadText is as far as its parts are cut for a dead-letter topic with a low limit.
+	shortestDeadText = 32
+)
 
 // deadLetter refers to a record that was not published.
 type deadLetter struct {
@@ -21,43 +27,84 @@ type deadLetter struct {
 	Topic     string `json:"topic"`
 	Key       string `json:"key,omitempty"`
 	KeyBase64 []byte `json:"key_base64,omitempty"`
+	LSN       uint64 `json:"lsn,omitempty"`
 	Bytes     int    `json:"bytes,omitempty"`
 	Error     string `json:"error"`
+
+	key []byte // nil if it is not known, or may hold what a transform would have hidden
 }
 
-// reject stops at a record that cannot be published, or, if that is tolerated,
-// reports it in the same Kafka transaction. encoded is as far as encoding got,
-// and nil if it did not start.
-func (l *lane) reject(record *envelope.Record, encoded *kgo.Record, cause error) error {
-	letter := deadLetter{Topic: record.Topic, Error: cause.Error()}
+func letterFor(record *envelope.Record) *deadLetter {
+	letter := &deadLetter{Topic: record.Topic}
 	if record.Shape.Table != nil {
 		letter.Table = record.Shape.Table.ID.String()
 	}
-	if encoded != nil {
-		letter.Bytes = kafka.Size(encoded)
-		if key := encoded.Key[:min(len(encoded.Key), longestDeadKey)]; utf8.Valid(key) {
-			letter.Key = string(key)
-		} else {
-			letter.KeyBase64 = key
-		}
-		cause = fmt.Errorf("topic %q, key %s: %w", record.Topic, kafka.DescribeKey(encoded.Key), cause)
-		if letter.Table != "" {
-			cause = fmt.Errorf("table %s, %w", letter.Table, cause)
-		}
+	return letter
+}
+
+// locate says which record an error is about.
+func (d *deadLetter) locate(cause error) error {
+	var place []string
+	if d.Table != "" {
+		place = append(place, "table "+d.Table)
 	}
-	settings := &l.session.config.Stream
+	if d.Topic != "" {
+		place = append(place, fmt.Sprintf("topic %.300q", d.Topic))
+	}
+	if d.key != nil {
+		place = append(place, "key "+kafka.DescribeKey(d.key))
+	}
+	return fmt.Errorf("%s: %w", strings.Join(place, ", "), cause)
+}
+
+// reject stops at a record that cannot be published, or, if that is tolerated,
+// reports it in the same Kafka transaction.
+func (l *lane) reject(letter *deadLetter, cause error) error {
+	s := l.session
+	settings := &s.config.Stream
 	if settings.Tolerance != config.TolerateAll {
-		return cause
+		return fmt.Errorf("%w; errors.tolerance=all skips such a record", letter.locate(cause))
 	}
-	l.session.log.Error("skipped a record, as errors.tolerance=all allows", "dead_letter_topic", settings.DeadLetterTopic, "error", cause)
-	if _, err := l.session.writer.Topic(l.ctx, settings.DeadLetterTopic); err != nil {
+	s.log.Error("skipped a record, as errors.tolerance=all allows", "dead_letter_topic", settings.DeadLetterTopic, "error", letter.locate(cause))
+	topic, err := s.writer.Topic(l.ctx, settings.DeadLetterTopic)
+	if err != nil {
 		return err
 	}
-	value, err := json.Marshal(letter)
-	if err != nil {
-		return fmt.Errorf("encoding a dead letter: %w", err)
+	letter.Error = cause.Error()
+	record := kgo.Record{Topic: settings.DeadLetterTopic, Partition: envelope.PartitionByKey}
+	for longest := longestDeadText; longest >= shortestDeadText; longest /= 2 {
+		if record.Key, record.Value, err = letter.encode(longest); err != nil {
+			return fmt.Errorf("encoding a dead letter: %w", err)
+		}
+		if !topic.Fits(&record) {
+			err = s.writer.Compress(l.batch, &record, &topic)
+		}
+		if err == nil {
+			l.batch.AfterCommit(s.countDeadLetter)
+			return l.add(&record)
+		}
 	}
-	// The key is unique to the row, so that a compacted dead-letter topic keeps every row's last letter.
-	key := fmt.Appendf(nil, "%s %s%x", letter.Topic, letter.Key, letter.KeyBase64)
-	return l.add(&kgo.Record{Topic: settings.DeadLetterTopic, Partition: envelope.PartitionByKey, Key: key, Value: value})
+	return fmt.Errorf("the dead-letter topic %q takes no letter: %w", settings.DeadLetterTopic, err)
+}
+
+func (s *session) countDeadLetter() {
+	s.task.status.update(func(status *Status) { status.DeadLetters++ })
+}
+
+// encode cuts each text of a letter to a length. The key is unique to the row,
+// so that a compacted dead-letter topic keeps every row's last letter.
+func (d *deadLetter) encode(longest int) (key, value []byte, err error) {
+	cut := *d
+	cut.Topic, cut.Error = d.Topic[:min(len(d.Topic), longest)], d.Error[:min(len(d.Error), longest)]
+	if start := d.key[:min(len(d.key), longest)]; utf8.Valid(start) {
+		cut.Key = string(start)
+	} else {
+		cut.KeyBase64 = start
+	}
+	key = fmt.Appendf(nil, "%s %s%x", cut.Topic, cut.Key, cut.KeyBase64)
+	if len(d.key) > longest {
+		key = fmt.Appendf(key, " %.8x", sha256.Sum256(d.key))
+	}
+	value, err = json.Marshal(cut)
+	return key, value, err
 }

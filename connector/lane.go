@@ -15,9 +15,6 @@ import (
 	"github.com/walfeed/walfeed/schema"
 )
 
-// recordOverhead bounds what Kafka adds around a lone record.
-const recordOverhead = 128
-
 // lane takes one goroutine's changes through the builder, the transforms and
 // the encoders into batches for the writer. It sends a batch when that is full.
 type lane struct {
@@ -25,7 +22,8 @@ type lane struct {
 	session *session
 	builder *envelope.Builder
 	entry   envelope.Sink // from the builder
-	sink    envelope.Sink // into the transforms
+	sink    envelope.Sink // into the transforms, and rejecting what they fail on
+	chain   envelope.Sink // the transforms; nil without any
 	batch   *kafka.Batch
 	routes  routes
 	added   uint64 // records, ever
@@ -37,19 +35,29 @@ func (s *session) newLane(ctx context.Context) *lane {
 	l := &lane{ctx: ctx, session: s, batch: s.writer.NewBatch()}
 	sink := l.write
 	if s.config.Transforms != nil {
-		transformed := s.config.Transforms.Sink(l.write)
+		l.chain = s.config.Transforms.Sink(l.write)
 		sink = func(record *envelope.Record) error {
-			err := transformed(record)
+			err := l.chain(record)
 			if _, rejected := errors.AsType[*transform.RecordError](err); rejected {
-				return l.reject(record, nil, err)
+				return l.reject(letterFor(record), err)
 			}
 			return err
 		}
 	}
 	l.sink, l.entry = sink, s.flink.Sink(sink, l.announce)
+	if s.flink != nil {
+		l.entry = l.rejectingUnencodable(l.entry)
+	}
 	l.builder = envelope.NewBuilder(&s.config.Records, l.entry)
 	l.builder.SetDelivery(l)
 	return l
+}
+
+// Release starts the transforms afresh, since they keep the values of their last record.
+func (l *lane) Release() {
+	if l.chain != nil {
+		l.chain = l.session.config.Transforms.Sink(l.write)
+	}
 }
 
 // plan prepares for a table's changes.
@@ -64,36 +72,56 @@ func (l *lane) plan(table *schema.Table) (*envelope.Plan, error) {
 func (l *lane) write(record *envelope.Record) error {
 	route, err := l.route(record)
 	if err != nil {
-		return err
+		return l.rejectUnroutable(record, err)
+	}
+	if record.Partition == envelope.EveryPartition || record.Partition >= route.topic.Partitions {
+		if err := l.refresh(route); err != nil {
+			return err
+		}
 	}
 	if record.Partition == envelope.EveryPartition && record.Key.IsNull() && route.topic.Compacted {
 		return l.writeKeyedTruncate(*record)
 	}
 	encoded := kgo.Record{Topic: route.name, Partition: record.Partition}
+	if l.builder.IsLarge() {
+		if err := route.topic.CheckRawSize(record.RawSize()); err != nil {
+			return l.rejectUnencoded(route, record, err)
+		}
+	}
 	if err := route.encode(record, l.batch, &encoded); err != nil {
-		return l.reject(record, &encoded, err)
+		return l.rejectEncoded(record, &encoded, err)
 	}
 	if record.Timestamp != 0 {
+		if err := route.topic.CheckTimestamp(record.Timestamp); err != nil {
+			return l.rejectForTopic(route, record, &encoded, err)
+		}
 		encoded.Timestamp = time.UnixMilli(record.Timestamp)
 	}
-	if size := kafka.Size(&encoded) + recordOverhead; size > route.topic.MaxMessageBytes {
-		if l.attempt.open {
-			return errTooLargeToAttempt
-		}
-		return l.reject(record, &encoded, fmt.Errorf("a record of %d bytes is over the limit of %d: raise max.message.bytes on the topic, "+
-			"shorten or exclude the column, or set errors.tolerance=all to skip the record", size, route.topic.MaxMessageBytes))
-	}
-	if record.Partition == envelope.EveryPartition {
-		return l.broadcast(&encoded)
-	}
 	if encoded.Key == nil && route.topic.Compacted {
-		return l.reject(record, &encoded, errors.New("a compacted topic takes no record without a key: "+
+		return l.rejectForTopic(route, record, &encoded, errors.New("a compacted topic takes no record without a key: "+
 			"give the table a primary key, set message.key.columns, or change the topic's cleanup.policy"))
 	}
 	if record.Partition >= route.topic.Partitions {
-		return l.reject(record, &encoded, fmt.Errorf("a transform chose partition %d, but the topic has only %d", record.Partition, route.topic.Partitions))
+		return l.rejectEncoded(record, &encoded, fmt.Errorf("a transform chose partition %d, but the topic has only %d", record.Partition, route.topic.Partitions))
+	}
+	if !route.topic.Fits(&encoded) {
+		if err := l.session.writer.Compress(l.batch, &encoded, &route.topic); err != nil {
+			return l.rejectTooLarge(route, record, &encoded, err)
+		}
+	}
+	if record.Partition == envelope.EveryPartition {
+		return l.broadcast(&encoded, route.topic.Partitions)
 	}
 	return l.add(&encoded)
+}
+
+// refresh asks the brokers about a route's topic again.
+func (l *lane) refresh(route *route) error {
+	topic, err := l.session.writer.Refresh(l.ctx, route.name)
+	if err == nil {
+		route.topic = topic
+	}
+	return err
 }
 
 // writeKeyedTruncate gives a truncate the key that a compacted topic insists on.
@@ -108,13 +136,9 @@ func (l *lane) writeKeyedTruncate(record envelope.Record) error {
 }
 
 // broadcast sends a truncate to every partition, since each holds some of the table's rows.
-func (l *lane) broadcast(record *kgo.Record) error {
-	topic, err := l.session.writer.CurrentTopic(l.ctx, record.Topic)
-	if err != nil {
-		return err
-	}
+func (l *lane) broadcast(record *kgo.Record, partitions int32) error {
 	// The copies share their bytes, so they stay in one batch.
-	for record.Partition = 1; record.Partition < topic.Partitions; record.Partition++ {
+	for record.Partition = 1; record.Partition < partitions; record.Partition++ {
 		l.batch.Add(record)
 	}
 	record.Partition = 0

@@ -64,7 +64,7 @@ func (r *route) planHeader(ctx context.Context, converter envelope.Converter, po
 	if !header.Constant {
 		r.varying = append(r.varying, varyingHeader{position, encoder})
 	} else if r.headers[position].Value, err = encoder([]byte{}, value); err != nil {
-		return fmt.Errorf("header %s on topic %q: %w", header.Name, r.name, err)
+		return envelope.Unencodable(fmt.Errorf("header %s on topic %q: %w", header.Name, r.name, err))
 	}
 	return nil
 }
@@ -76,6 +76,9 @@ func (r *route) encoder(ctx context.Context, converter envelope.Converter, s *sc
 	}
 	encoder, headers, err := envelope.PlanEncoder(ctx, converter, r.name, s)
 	if err != nil {
+		if _, asksRegistry := converter.(envelope.RegistryConverter); !asksRegistry {
+			err = envelope.Unencodable(err)
+		}
 		return nil, fmt.Errorf("topic %q: %w", r.name, err)
 	}
 	for _, header := range headers {

@@ -18,6 +18,7 @@ type Builder struct {
 	nanos     int64 // the clock
 	xmin      uint64
 	replaying bool
+	large     bool // the event in hand has more than largeEventBytes
 
 	transaction *transaction // nil without transaction metadata
 	messages    *messages    // nil until the first

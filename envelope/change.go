@@ -30,6 +30,7 @@ type Change struct {
 
 	shrunk     bool // a re-read value was taken out of After
 	deleteSent bool // the delete of this key change has been sent
+	isRest     bool // it is what is left of a rejected change
 }
 
 // Source says where and when a change was made.

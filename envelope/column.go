@@ -3,6 +3,7 @@ package envelope
 import (
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/walfeed/walfeed/schema"
 	"github.com/walfeed/walfeed/schema/pgtypes"
@@ -16,6 +17,9 @@ type column struct {
 	notNull  bool
 	inKey    bool
 	masked   bool // its value is always Filler
+	hidden   bool // it is masked or hashed
+	// cut shortens the text of a truncated column to a part that gives the same value. It may be nil.
+	cut func(text []byte) []byte
 
 	field      string
 	fieldValue schema.Value
@@ -48,6 +52,7 @@ func (p *Plan) planColumns() error {
 		if !published {
 			// Debezium would leave it out of the key, which makes different rows one.
 			c = p.newColumn(position, p.asText(position), true)
+			p.checkEncoding(&c)
 		}
 		if !rewritten[position] {
 			c.sameAs = slices.IndexFunc(p.fields, func(f column) bool { return f.position == position })
@@ -78,7 +83,7 @@ func (p *Plan) chooseKey() []int {
 
 func (p *Plan) planColumn(position int, rules columnRules, inKey bool) (c column, published bool) {
 	options := p.builder.options
-	described := p.table.Columns[position]
+	described := p.describe(position)
 	if !options.Columns.Filter.Allows(p.columnName(position)) {
 		// Debezium's stream knows nothing else of an excluded key column, and a key's schema can decide its partition.
 		described.NotNull, described.Default = false, ""
@@ -92,6 +97,7 @@ func (p *Plan) planColumn(position int, rules columnRules, inKey bool) (c column
 	}
 	c = p.newColumn(position, mapping, inKey)
 	p.applyRules(&c, rules)
+	p.checkEncoding(&c)
 	return c, true
 }
 
@@ -105,13 +111,16 @@ func (p *Plan) newColumn(position int, mapping pgtypes.Mapping, inKey bool) colu
 
 // asText maps a column to PostgreSQL's own text, whatever its type.
 func (p *Plan) asText(position int) pgtypes.Mapping {
-	return pgtypes.MapText(&p.table.Columns[position], &p.builder.options.Types)
+	return pgtypes.MapText(new(p.describe(position)), &p.builder.options.Types)
 }
 
 func (p *Plan) checkFieldNames(columns []column) error {
 	positions := map[string]int{}
 	for i := range columns {
 		c := &columns[i]
+		if !utf8.ValidString(c.field) {
+			return fmt.Errorf("the name of column %q is not UTF-8: rename or exclude it", c.field)
+		}
 		if other, taken := positions[c.field]; taken {
 			return fmt.Errorf("columns %q and %q would both be the field %q: set field.name.adjustment.mode=avro_unicode, or exclude one",
 				p.table.Columns[other].Name, p.table.Columns[c.position].Name, c.field)

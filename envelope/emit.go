@@ -25,6 +25,13 @@ func (p *Plan) Emit(change *Change) error {
 	if change.Op != Update && p.Skips(change.Op) {
 		return nil
 	}
+	if size := textBytes(change.Before) + textBytes(change.After); size > largeEventBytes {
+		return p.emitLarge(change, size)
+	}
+	return p.convertAndEmit(change)
+}
+
+func (p *Plan) convertAndEmit(change *Change) error {
 	p.builder.arena.Reset()
 	var before, after image
 	if err := p.convert(change, &before, &after); err != nil {
@@ -61,7 +68,10 @@ func (p *Plan) salvage(change *Change, err error) error {
 		}
 		return relaxed.Emit(change)
 	}
-	return p.tolerate(p.builder.options.BadEvents, "dropped a change, as event.processing.failure.handling.mode allows", "", err)
+	if tolerance := p.builder.options.BadEvents; tolerance != Fail {
+		return p.tolerate(tolerance, "dropped a change, as event.processing.failure.handling.mode allows", "", err)
+	}
+	return p.reject(change, err)
 }
 
 func (p *Plan) emitUpdate(change *Change, before, after image) error {

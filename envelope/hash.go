@@ -10,6 +10,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"hash"
 	"math"
 	"strings"
 	"unicode/utf16"
@@ -53,21 +54,25 @@ func HashAlgorithm(name string) (crypto.Hash, error) {
 func (r *HashRule) hasher(maxLength int) rewriter {
 	hash, salt := r.Algorithm.New(), []byte(r.Salt)
 	digest := make([]byte, 0, hash.Size())
+	var piece []byte
 	return func(text []byte, arena *schema.Arena) schema.Value {
-		if r.Serialized {
-			text = arena.Keep(appendSerialized(arena.Buffer(), text))
-		}
 		hash.Reset()
 		hash.Write(salt)
-		hash.Write(text)
+		if r.Serialized {
+			piece = writeSerialized(hash, piece, text)
+		} else {
+			hash.Write(text)
+		}
 		digits := arena.Keep(hex.AppendEncode(arena.Buffer(), hash.Sum(digest)))
 		return schema.PlainValue(digits[:min(len(digits), maxLength)])
 	}
 }
 
-// appendSerialized appends what ObjectOutputStream writes for a String: a
-// header, a length, and the text in modified UTF-8.
-func appendSerialized(dst, text []byte) []byte {
+// writeSerialized writes what ObjectOutputStream writes for a String: a
+// header, a length, and the text in modified UTF-8. It does so in pieces,
+// through a buffer that it returns for the next call.
+func writeSerialized(to hash.Hash, dst, text []byte) []byte {
+	const pieceBytes = 4 << 10
 	const streamHeader, shortString, longString = "\xAC\xED\x00\x05", 0x74, 0x7C
 	length := len(text)
 	for _, c := range text {
@@ -75,7 +80,7 @@ func appendSerialized(dst, text []byte) []byte {
 			length += 2
 		}
 	}
-	dst = append(dst, streamHeader...)
+	dst = append(dst[:0], streamHeader...)
 	if length <= math.MaxUint16 {
 		dst = binary.BigEndian.AppendUint16(append(dst, shortString), uint16(length))
 	} else {
@@ -83,6 +88,10 @@ func appendSerialized(dst, text []byte) []byte {
 	}
 	// PostgreSQL's text has no NUL, so only characters above U+FFFF differ from UTF-8.
 	for i := 0; i < len(text); i++ {
+		if len(dst) >= pieceBytes {
+			to.Write(dst)
+			dst = dst[:0]
+		}
 		if text[i] < 0xF0 {
 			dst = append(dst, text[i])
 			continue
@@ -94,5 +103,6 @@ func appendSerialized(dst, text []byte) []byte {
 		}
 		i += width - 1
 	}
+	to.Write(dst)
 	return dst
 }

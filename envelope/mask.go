@@ -80,6 +80,9 @@ func (p *Plan) applyRules(c *column, rules columnRules) {
 		c.annotate("truncateLength", strconv.Itoa(rule.Length))
 		if isCuttable(c.Schema) {
 			p.rewrite(c, truncator(c.Schema.Type, rule.Length))
+			if rules.hash == nil {
+				p.cutBeforeConverting(c, rule.Length)
+			}
 		}
 	}
 	if rules.propagate {
@@ -99,6 +102,7 @@ func (p *Plan) hide(c *column, rules columnRules, source sourceColumn) {
 	c.annotate("masked", "true")
 	switch {
 	case faithful && (!source.character || c.Schema.Type != schema.String):
+		return
 	case rules.mask != nil:
 		mask := schema.StringValue(strings.Repeat("*", rules.mask.Length))
 		c.masked, c.Filler = true, mask
@@ -108,6 +112,7 @@ func (p *Plan) hide(c *column, rules columnRules, source sourceColumn) {
 	default: // a key's digest is not cut to the column's length, or keys would collide
 		p.rewrite(c, rules.hash.hasher(unbounded))
 	}
+	c.hidden = true
 }
 
 func (c *column) annotate(name, value string) {

@@ -1,12 +1,20 @@
 package envelope
 
 import (
+	"errors"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/walfeed/walfeed/schema"
+	"github.com/walfeed/walfeed/schema/pgtypes"
 )
 
-var opMessage = schema.StringValue("m")
+var (
+	opMessage = schema.StringValue("m")
+
+	errLargeMessage  = fmt.Errorf("a logical decoding message is over the limit of %d bytes: leave it out with message.prefix.exclude.list", maxConvertedBytes)
+	errMessagePrefix = errors.New("the prefix of a logical decoding message is not UTF-8: leave it out with message.prefix.exclude.list")
+)
 
 // messages is the plan for logical decoding messages.
 type messages struct {
@@ -61,6 +69,16 @@ func (b *Builder) Message(source *Source, prefix string, content []byte) error {
 		return nil
 	}
 	b.arena.Reset()
+	if len(content) > largeEventBytes {
+		b.large = true
+		defer b.releaseLarge(len(content))
+	}
+	if len(content) > maxConvertedBytes && b.options.Types.Binary != pgtypes.BinaryBytes {
+		return b.reject(&UnfitChange{Topic: m.topic, LSN: source.LSN, Err: errLargeMessage})
+	}
+	if !utf8.ValidString(prefix) {
+		return b.reject(&UnfitChange{Topic: m.topic, LSN: source.LSN, Err: errMessagePrefix})
+	}
 	value := b.options.Types.Binary.Value(content, &b.arena)
 	at := *source
 	if at.TxID == 0 { // it is its own commit

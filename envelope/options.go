@@ -2,6 +2,7 @@ package envelope
 
 import (
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/walfeed/walfeed/schema/java"
 	"github.com/walfeed/walfeed/schema/pgtypes"
@@ -14,6 +15,9 @@ type Options struct {
 	Database    string
 	RunID       string
 	Logger      *slog.Logger // nil for the default one
+	// UncheckedText is set by a connection, before any row is read through it, whose
+	// text may hold bytes that are not UTF-8. It may be nil.
+	UncheckedText *atomic.Bool
 
 	Types   pgtypes.Options
 	Topics  TopicNaming
@@ -75,3 +79,5 @@ func (o *Options) logger() *slog.Logger {
 	}
 	return o.Logger
 }
+
+func (o *Options) checksEncoding() bool { return o.UncheckedText != nil && o.UncheckedText.Load() }

@@ -20,6 +20,14 @@ type rowView struct {
 	keyOnly bool
 }
 
+// datum takes an unchanged value from the old row, if that has it.
+func (v *rowView) datum(position int) *schema.Datum {
+	if v.row[position].Presence == schema.Unchanged && v.old != nil && v.old[position].Presence == schema.Present {
+		return &v.old[position]
+	}
+	return &v.row[position]
+}
+
 func (p *Plan) convert(change *Change, before, after *image) error {
 	if change.After != nil {
 		if err := p.convertRow(&rowView{row: change.After, old: change.Before}, after); err != nil {
@@ -30,7 +38,7 @@ func (p *Plan) convert(change *Change, before, after *image) error {
 		return nil
 	}
 	if err := p.convertRow(&rowView{row: change.Before, keyOnly: change.KeyOnly}, before); err != nil {
-		return err
+		return &oldRowError{err}
 	}
 	if change.KeyOnly && !p.builder.options.DebeziumValues {
 		return p.completeOldKey(change, before.key, after.key)
@@ -86,10 +94,7 @@ func (p *Plan) convertRow(view *rowView, into *image) (err error) {
 // convertRare converts any datum: null, unchanged, or one that fails.
 func (p *Plan) convertRare(c *column, view *rowView) (value schema.Value, err error) {
 	options := p.builder.options
-	datum := &view.row[c.position]
-	if datum.Presence == schema.Unchanged && view.old != nil && view.old[c.position].Presence == schema.Present {
-		datum = &view.old[c.position]
-	}
+	datum := view.datum(c.position)
 	switch {
 	case c.masked:
 		return c.Filler, nil

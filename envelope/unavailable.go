@@ -16,10 +16,9 @@ func (p *Plan) unavailable(change *Change) []int {
 	if p.builder.options.DebeziumValues && !change.shrunk {
 		return nil
 	}
+	view := rowView{row: change.After, old: change.Before}
 	for i := range p.fields {
-		c := &p.fields[i]
-		inOldRow := change.Before != nil && change.Before[c.position].Presence == schema.Present
-		if change.After[c.position].Presence == schema.Unchanged && !inOldRow && !c.masked {
+		if c := &p.fields[i]; view.datum(c.position).Presence == schema.Unchanged && !c.masked {
 			p.lacking = append(p.lacking, c.position)
 		}
 	}

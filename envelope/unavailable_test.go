@@ -52,6 +52,10 @@ func (p *picky) Attempt(record *envelope.Record) (bool, error) {
 	return true, p.sink(record)
 }
 
+func (*picky) Release() {}
+
+func (*picky) Reject(change *envelope.UnfitChange) error { return change.Err }
+
 func TestRereadValuesGiveWayLargestFirst(t *testing.T) {
 	const deleted = "{id:1} d {id:1,a:null,b:null} null {id:7:0,total_order:1,data_collection_order:1} __debezium.newkey={id:2}"
 	const block = " {id:7:0,total_order:2,data_collection_order:2} __debezium.oldkey={id:1} "

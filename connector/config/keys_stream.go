@@ -2,6 +2,7 @@ package config
 
 import (
 	"math"
+	"sync/atomic"
 	"time"
 )
 
@@ -38,6 +39,7 @@ const TolerateAll Tolerance = "all"
 
 func streamArea(c *Config) area {
 	s := &c.Stream
+	c.Records.UncheckedText = new(atomic.Bool)
 	return area{title: "Streaming and failures", keys: []*key{
 		millis("commit.interval.ms", &s.CommitInterval, time.Second,
 			"How long records gather in one Kafka transaction while there is a backlog. Without one, each change is committed at once."),
@@ -56,7 +58,8 @@ func streamArea(c *Config) area {
 		millis("retriable.restart.connector.wait.ms", &s.MaxRetryWait, 10*time.Second,
 			"The longest wait before reconnecting. Waits start at 100 ms and double."),
 		enum("errors.tolerance", &s.Tolerance, "none",
-			"`none` stops the connector at a record that is too large for its topic, or that a transform or converter fails on. "+
+			"`none` stops the connector at a row that cannot be published: a value that its schema cannot hold, a record that is too large for its topic "+
+				"or is routed to an illegal one, or one that a transform or converter fails on. "+
 				"`all` logs it, writes a reference to it to the dead-letter topic, and carries on.", "none", TolerateAll),
 		text("errors.deadletterqueue.topic.name", &s.DeadLetterTopic, "", "The dead-letter topic; `<topic.prefix>.dead-letter` when unset.").
 			matching(`[A-Za-z0-9._-]{1,249}`, "a topic name of letters, digits, dots, underscores and hyphens"),

@@ -25,6 +25,9 @@ const fallbackSenderTimeout = time.Minute
 
 const applicationPrefix = "walfeed "
 
+// sqlASCII is the encoding of a database that stores any bytes as text.
+const sqlASCII = "SQL_ASCII"
+
 // Dial opens an ordinary connection with walfeed's session settings. It
 // prepares no statement, which would double the round trips of a start.
 func Dial(ctx context.Context, cfg *config.Config) (*pgx.Conn, error) {
@@ -168,6 +171,11 @@ func prepareSession(ctx context.Context, conn *pgconn.PgConn, cfg *config.Config
 	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
 	defer cancel()
 	settings := sessionSettings(majorVersion(conn))
+	// The server converts nothing from SQL_ASCII, but would end a whole stream or COPY at one byte that is not UTF-8.
+	if conn.ParameterStatus("server_encoding") == sqlASCII {
+		settings["client_encoding"] = sqlASCII
+		cfg.Records.UncheckedText.Store(true)
+	}
 	if path := cfg.Database.SearchPath; path != "" {
 		settings["search_path"] = path
 	}
