@@ -15,6 +15,7 @@ import (
 
 	"github.com/walfeed/walfeed/connector/config"
 	"github.com/walfeed/walfeed/connector/worker"
+	"github.com/walfeed/walfeed/internal/panics"
 )
 
 // version is set by the linker.
@@ -77,7 +78,11 @@ func execute(ctx context.Context, root *cobra.Command) int {
 		accepted = err == nil
 		return err
 	}
-	command, err := root.ExecuteContextC(ctx)
+	command := root
+	err := panics.Catch(func() (err error) {
+		command, err = root.ExecuteContextC(ctx)
+		return err
+	})
 	if err == nil {
 		return 0
 	}

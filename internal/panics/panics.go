@@ -21,9 +21,19 @@ func (e *Error) Error() string {
 // its own goroutine, so every goroutine that a task starts runs its work through Catch.
 func Catch(work func() error) (err error) {
 	defer func() {
-		if value := recover(); value != nil {
+		switch value := recover().(type) {
+		case nil:
+		case raised:
+			err = value.cause
+		default:
 			err = &Error{Message: fmt.Sprint(value), Stack: debug.Stack()}
 		}
 	}()
 	return work()
 }
+
+type raised struct{ cause error }
+
+// Raise makes the nearest Catch return cause. It is for the rare failure, deep inside
+// code that otherwise has none, after which the whole task or command cannot go on.
+func Raise(cause error) { panic(raised{cause}) }

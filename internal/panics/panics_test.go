@@ -22,3 +22,9 @@ func TestAnOrdinaryErrorPassesThrough(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestARaisedErrorComesBackAsItIs(t *testing.T) {
+	if err := Catch(func() error { Raise(io.EOF); return nil }); !errors.Is(err, io.EOF) {
+		t.Errorf("got %v", err)
+	}
+}

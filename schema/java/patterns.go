@@ -5,11 +5,8 @@ import (
 	"strings"
 )
 
-// The limits of a list. A plain name has two parts.
-const (
-	MaxListBytes = 1 << 20
-	maxListParts = 2 * maxParts
-)
+// MaxListBytes is the length of the longest list.
+const MaxListBytes = 1 << 20
 
 // Patterns is a list of case-insensitive expressions that each match whole names.
 type Patterns []*Regexp
@@ -27,8 +24,8 @@ func CompilePatterns(list string) (Patterns, error) {
 		if err != nil {
 			return nil, err
 		}
-		if parts += compiled.program.parts; parts > maxListParts {
-			return nil, fmt.Errorf("the list's expressions have more than %d parts in all: use fewer or simpler ones", maxListParts)
+		if parts += compiled.parts; parts > maxParts {
+			return nil, fmt.Errorf("the list's expressions have more than %d parts in all: use fewer or simpler ones", maxParts)
 		}
 		patterns = append(patterns, compiled)
 	}

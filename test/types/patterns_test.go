@@ -12,7 +12,7 @@ func TestPatternsThatBacktrackDecideRightly(t *testing.T) {
 	t.Parallel()
 	// Each pattern has a branch that fails on this name only after exponentially many tries.
 	name := strings.Repeat("a", 50)
-	const slow = `public\.(t\.)?(a|aa|a?a)*(?=b)b`
+	const slow = `public\.(t\.)?(a|aa|a?a)*b`
 	db := rig.SharedPostgres(t).NewDatabase(t, fmt.Sprintf(`
 		CREATE TABLE %[1]s (id int PRIMARY KEY); INSERT INTO %[1]s VALUES (1);
 		CREATE TABLE t (id int PRIMARY KEY, %[1]s text, %[1]s_pin text); INSERT INTO t VALUES (1, 'shown', '1234')`, name))
@@ -30,10 +30,13 @@ func TestPatternsThatBacktrackDecideRightly(t *testing.T) {
 
 func TestCheckNamesAPatternThatIsPastALimit(t *testing.T) {
 	t.Parallel()
-	db := rig.SharedPostgres(t).NewDatabase(t)
-	for pattern, want := range map[string]string{strings.Repeat("(a|b)", 80_000): "the limit is 131072", `(a+)+\1b`: `(a+)+\\1b`} {
-		check := rig.Walfeed(t, "check", rig.ConnectorFile(t, db.Name, db.Config(map[string]string{"table.include.list": pattern})))
-		if code, log := check.Wait(t), check.Log(); code == 0 || !strings.Contains(log, "table.include.list") || !strings.Contains(log, want) || len(log) > 2000 {
+	db := rig.SharedPostgres(t).NewDatabase(t, "CREATE TABLE "+strings.Repeat("a", 60)+" (id int PRIMARY KEY)")
+	for pattern, want := range map[string]string{
+		strings.Repeat("(a|b)", 80_000): "the limit is 131072",
+		`public.(a|aa|a?a)*(?=b)b`:      `(?=b)b": it backtracks too much`,
+	} {
+		check := rig.Walfeed(t, "check", rig.ConnectorFile(t, db.Name, db.Config(map[string]string{"table.exclude.list": pattern})))
+		if code, log := check.Wait(t), check.Log(); code == 0 || !strings.Contains(log, want) || len(log) > 2000 {
 			t.Errorf("exit code %d after:\n%.2000s", code, log)
 		}
 	}

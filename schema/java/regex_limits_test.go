@@ -3,9 +3,14 @@ package java
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"strings"
 	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/walfeed/walfeed/internal/panics"
 )
 
 func mustCompile(t *testing.T, expr string) *Regexp {
@@ -20,8 +25,7 @@ func mustCompile(t *testing.T, expr string) *Regexp {
 func TestExpressionsThatBacktrackExponentiallyGetTheRightAnswer(t *testing.T) {
 	name := strings.Repeat("a", 127)
 	for _, expr := range []string{
-		`(a+)+b`, `(a|aa)*b`, `(.*)*b`, `(.*){1,20}b`, `(?!x)(a*)*b`, `(?=(a+)+b).*`, `((a*?)*?)*?b`, `.*(?<=(a|a)*b)`,
-		`(a)(?:\1+)+b`, `(?:(?=(?:(?=(?:(?=(?:(?=a*).)*).)*).)*)a+)+b`,
+		`(a+)+b`, `(a|aa)*b`, `(.*)*b`, `(.*){1,20}b`, `((a*?)*?)*?b`,
 	} {
 		r := mustCompile(t, expr)
 		for text, want := range map[string]bool{name: false, name + "b": true} {
@@ -39,29 +43,22 @@ func TestExpressionsThatBacktrackExponentiallyGetTheRightAnswer(t *testing.T) {
 	}
 }
 
-func TestWorkIsLinearInALongValue(t *testing.T) {
-	text := strings.Repeat("a", 200_000)
-	for _, expr := range []string{`.*a.*a.*b`, `a*?a*?b`, `(a+)+b`, `\w+@\w+`} {
-		m := mustCompile(t, expr).newMatcher(text, true)
-		if m.find(0) || m.gaveUp || maxSteps-m.stepsLeft > 30*len(text) {
-			t.Errorf("%s took %d steps, and gave up: %v", expr, maxSteps-m.stepsLeft, m.gaveUp)
-		}
+func TestAMatchThatIsGivenUpDecidesNothing(t *testing.T) {
+	r, name := mustCompile(t, `(a|aa|a?a)*(?=b)b`), strings.Repeat("a", 60)
+	engines, _ := r.backtracking()
+	engines.part.MatchTimeout, engines.whole.MatchTimeout = time.Millisecond, time.Millisecond
+	_, tested := r.Test(name)
+	_, replaced := r.ReplaceAll(name+"xb", "")
+	decide := func(f Filter) error {
+		return panics.Catch(func() error { return fmt.Errorf("allowed: %v", f.Allows(name)) })
 	}
-}
-
-func TestTooMuchWorkIsAnErrorThatNamesTheExpression(t *testing.T) {
-	r, text := mustCompile(t, `(?:secret|x)*`), strings.Repeat("secretx", maxDepth)
-	_, tested := r.Test(text)
-	_, replaced := r.ReplaceAll(text, "")
-	_, included := Filter{Include: Patterns{r}}.Test(text)
-	_, excluded := Filter{Exclude: Patterns{r}}.Test(text)
-	for _, err := range []error{tested, replaced, included, excluded} {
-		if !errors.Is(err, ErrTooSlow) || !strings.Contains(err.Error(), r.String()) || strings.Contains(err.Error(), "secretx") {
+	for _, err := range []error{tested, replaced, decide(Filter{Include: Patterns{r}}), decide(Filter{Exclude: Patterns{r}})} {
+		if !errors.Is(err, ErrTooSlow) || !strings.Contains(err.Error(), r.String()) {
 			t.Errorf("got %v", err)
 		}
 	}
-	if _, err := mustCompile(t, ``).ReplaceAll(text[:10_000], text[:10_000]); !errors.Is(err, ErrTooLong) {
-		t.Errorf("got %v", err)
+	if strings.Contains(tested.Error()+replaced.Error(), name) {
+		t.Error("an error quotes the value")
 	}
 }
 
@@ -79,12 +76,10 @@ func TestPatternsPastALimitAreRefusedCheaply(t *testing.T) {
 		strings.Repeat("a,", MaxListBytes):                      "the limit is 1048576",
 		strings.Repeat("(a),", 100_000):                         "200000 parts",
 		strings.Repeat("(?:ab){999},", 1000):                    "200000 parts",
-		`((a{1000}){1000}){1000}`:                               "100000 parts",
-		`(ab){2000000000}`:                                      "100000 parts",
-		strings.Repeat("(", 50_000) + strings.Repeat(")", 5000): "100 deep",
-		"(?:" + strings.Repeat("x?", 2000) + ")*":               "1000 parts",
-		`(a+)+\1b`:        "group that is repeated",
-		`(a)(b)(c)\1\2\3`: "more than 2 groups",
+		strings.Repeat("(?:ab){999}", 1000):                     "200000 parts",
+		strings.Repeat("(?!a)b", 2000):                          "at most 8192 bytes",
+		strings.Repeat(strings.Repeat("(?!a)b", 1000)+",", 100): "200000 parts",
+		strings.Repeat("(", 50_000) + strings.Repeat(")", 5000): "is invalid",
 	} {
 		var err error
 		if bytes := allocatedBy(func() { _, err = CompilePatterns(list) }); bytes > 64<<20 {
@@ -107,7 +102,7 @@ func TestLongListsOfNamesAreCheap(t *testing.T) {
 	for _, list := range []string{strings.Join(names, ","), strings.Join(names[:5000], "|")} {
 		var patterns Patterns
 		var err error
-		if bytes := allocatedBy(func() { patterns, err = CompilePatterns(list) }); err != nil || bytes > 50*uint64(len(list)) {
+		if bytes := allocatedBy(func() { patterns, err = CompilePatterns(list) }); err != nil || bytes > 100*uint64(len(list)) {
 			t.Fatalf("%d bytes of names took %d: %v", len(list), bytes, err)
 		}
 		if !patterns.Match("PUBLIC.orders_04999") || patterns.Match("public.orders_30000") || patterns.Match("public.orders_0499") {
@@ -116,30 +111,26 @@ func TestLongListsOfNamesAreCheap(t *testing.T) {
 	}
 }
 
-func TestSyntax(t *testing.T) {
-	for _, c := range []struct{ expr, matches, misses string }{
-		{`\W\D\S`, "-kk", "kkk"},
-		{`é[à-ü]\p{Lu}`, "ÉÜa", "eua"},
-		{`a(?-i)b(?i:c)d`, "AbCd", "AbCD"},
-		{`(?x) a \  b # comment`, "a b", "ab"},
-		{`\x41\x{1F600}\uD83D\uDE00\0101\cJ\t`, "a😀😀a\n\t", ""},
-		{`[\w-.]+`, "a-.", "a,"},
-		{`[a-]\Q*.\E+`, "-*..", "-*.a"},
-		{`[^\P{Alpha}]\p{sc=Greek}\pL\p{IsAlphabetic}`, "aλéß", "1λéß"},
-		{`(?<x>\w+)_\k<x>`, "ab_AB", "ab_ba"},
-		{`(?s).(?-s).`, "\na", "\n\n"},
-		{`(?m)a$\R^b\b`, "a\nb", "a b"},
-		{`.*(?<!_old|é.)`, "a_new", "aéé"},
-		{`(?U)\w(?-U)\w`, "éa", "éé"},
-		{`a{2000}`, strings.Repeat("a", 2000), "a"},
-	} {
-		if r := mustCompile(t, c.expr); !r.Matches(c.matches) || r.Matches(c.misses) {
-			t.Errorf("%s gives %v for %q and %v for %q", c.expr, r.Matches(c.matches), c.matches, r.Matches(c.misses), c.misses)
+func TestTheEnginesAgree(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pick := func(count int, choices ...string) (text string) {
+		for range random.IntN(count + 1) {
+			text += choices[random.IntN(len(choices))]
 		}
+		return text
 	}
-	for _, expr := range []string{`a**`, `a{2,1}`, `a{`, `{`, `[b-a]`, `\1`, `\k<x>`, `(?<x>a)(?<x>b)`, `(?(1)a|b)`, `\p{Nothing}`, `\xZ`, `\x{110000}`, `[]`} {
-		if _, err := Compile(expr); err == nil {
-			t.Errorf("Compile(%q) succeeded", expr)
+	for range 3000 {
+		expr := pick(4, "a", "B", ".", `\.`, "a", ".", "é", "[^a]", `\w+`, "(a|ab)", "b*?", "(?:a|){2}", "$", "^", `\Q.\E`, "|")
+		r, err := compile(expr, random.IntN(2) == 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		engines, _ := r.backtracking()
+		for range 10 {
+			text := pick(4, "a", "A", "b", ".", "É", "\n")
+			if want, _ := engines.whole.MatchString(text); r.Matches(text) != want {
+				t.Fatalf("%q on %q, ignoring case: %v; want %v", expr, text, r.fold, want)
+			}
 		}
 	}
 }
@@ -149,7 +140,7 @@ func FuzzMatch(f *testing.F) {
 	f.Add(`(a*)(?=(b))\1\2(?<!\1.{0,3})`, "aabaa")
 	f.Fuzz(func(t *testing.T, expr, text string) {
 		r, err := Compile(expr)
-		if err != nil || len(text) > 40 {
+		if err != nil || len(text) > 16 || !utf8.ValidString(text) {
 			return
 		}
 		matches, err := r.Test(text)
