@@ -19,7 +19,8 @@ import (
 // recoverTypes describes those types of a Relation message that the catalog no longer has. The stored
 // offset knows some. For the rest, the stream has named the type, or for a domain the type beneath it.
 func (s *Source) recoverTypes(ctx context.Context, wire *schema.Table) error {
-	for _, column := range wire.Columns {
+	// An array's OID is the one before that of its elements' type, which another column may have. So that one goes first.
+	for _, column := range slices.SortedFunc(slices.Values(wire.Columns), func(a, b schema.Column) int { return cmp.Compare(b.Type.OID, a.Type.OID) }) {
 		sent := column.Type
 		if s.types.known[sent.OID] != nil || s.types.recovered[sent.OID] != nil {
 			continue
@@ -30,7 +31,10 @@ func (s *Source) recoverTypes(ctx context.Context, wire *schema.Table) error {
 			if err != nil {
 				return err
 			}
-			if base.Kind == schema.KindArray && base.OID == 0 && base.Element.OID == textType.OID {
+			unknownElements := base.Kind == schema.KindArray && base.Element == textType
+			if element := s.types.get(sent.OID + 1); unknownElements && element != textType && element.Root().Kind != schema.KindArray {
+				base.Element = element
+			} else if unknownElements {
 				s.notices.record(noticeOf(wire.ID, "the type of %s.%s was dropped before walfeed saw it, so the elements of its remaining arrays are published as strings", wire.ID, column.Name))
 			}
 			recovered = domainOver(base, -1)

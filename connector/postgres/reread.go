@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/walfeed/walfeed/schema"
 )
@@ -82,19 +81,6 @@ type suspension struct {
 	nextRead, nextProbe time.Time
 	notice              waitingNotice
 }
-
-// An obstacle keeps all re-reads of a table from succeeding for now.
-type obstacle struct {
-	reason string
-	// passes says that it may be gone in a moment.
-	passes bool
-	// locked lists the tables on which a lock may be in the way.
-	locked []uint32
-	// invisible is the transaction that no snapshot sees yet.
-	invisible uint32
-}
-
-func (o *obstacle) Error() string { return o.reason }
 
 // A waitBudget is used up by waiting, and comes back at the same rate while nothing waits.
 type waitBudget struct {
@@ -205,7 +191,7 @@ func (r *Rereader) read(ctx context.Context, request *RereadRequest) ([]RereadRo
 		cause, err := r.suspend(ctx, request, blocked, lastAttempt)
 		return unreadRows(len(request.Rows), cause), err
 	case result.slow && (r.budget.left == 0 || suspended != nil):
-		_, err = r.suspend(ctx, request, tooSlow, lastAttempt)
+		_, err = r.suspend(ctx, request, errTooSlow, lastAttempt)
 	case suspended != nil:
 		suspended.notice.withdraw(&r.source.notices)
 		delete(r.suspended, request.Relation.Origin)
@@ -246,19 +232,6 @@ func (r *Rereader) suspend(ctx context.Context, request *RereadRequest, blocked 
 	return suspended.cause, nil
 }
 
-// holders names the sessions behind an obstacle, if it has any.
-func (o *obstacle) holders(ctx context.Context, conn *pgx.Conn) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
-	defer cancel()
-	switch {
-	case o.locked != nil:
-		return LockHolders(ctx, conn, o.locked, AccessShare)
-	case o.invisible != 0:
-		return committer(ctx, conn, o.invisible)
-	}
-	return "", nil
-}
-
 // firstRow returns a request for the first row alone, which borrows no text. It keeps only values that are short enough to be in a key.
 func (q *RereadRequest) firstRow() RereadRequest {
 	const longestKey = 8 << 10
@@ -291,26 +264,3 @@ func lastingReason(cause error) string {
 	}
 	return cause.Error()
 }
-
-var tooSlow = &obstacle{reason: "reading a row takes too long: give the key's columns an index"}
-
-// obstacleOf explains an error of the server, or returns any other as it is. The server's own message may quote a hidden value.
-func obstacleOf(err error, table *liveTable, user string) error {
-	refusal, refused := errors.AsType[*pgconn.PgError](err)
-	if !refused || refusal.SeverityUnlocalized != "ERROR" {
-		return err
-	}
-	switch refusal.Code {
-	case codeLockNotAvailable, codeDeadlock:
-		return &obstacle{reason: "another session holds or awaits an exclusive lock on it", passes: true, locked: []uint32{table.oid, table.toastOID}}
-	case codeUndefinedTable, codeUndefinedColumn, codeInvalidSchema, codeSerializationFailure:
-		return beingAltered
-	case codeQueryCanceled:
-		return tooSlow
-	case codeNoPrivilege:
-		return &obstacle{reason: fmt.Sprintf("the role may not read it (%s): %s", refusal.Message, table.grantAdvice(user))}
-	}
-	return &obstacle{reason: fmt.Sprintf("PostgreSQL refuses the query with SQLSTATE %s: see its log", refusal.Code)}
-}
-
-var beingAltered = &obstacle{reason: "it is being altered", passes: true}

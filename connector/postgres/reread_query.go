@@ -232,7 +232,7 @@ func (q *rereadQuery) run(ctx context.Context, conn *pgx.Conn) (result rereadRes
 	case err != nil && (!refused || conn.IsClosed()):
 		return rereadResult{}, err
 	case (err == nil || len(locked) > 0) && !maps.EqualFunc(locked, q.tables, (*liveTable).equal):
-		return rereadResult{}, beingAltered
+		return rereadResult{}, errBeingAltered
 	case refused && strings.HasPrefix(refusal.Code, classDataException):
 		// It concerns one row, as when the key's type has changed, or a value is not in the client's encoding.
 		result.rows = append(result.rows, RereadRow{Missing: fmt.Errorf("PostgreSQL refuses a row's key or value with SQLSTATE %s", refusal.Code)})
