@@ -11,23 +11,23 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// settingsRefusal is a refusal of a record that its topic's configuration decides.
-type settingsRefusal struct {
+// topicConfigError is a refusal of a record that its topic's configuration decides.
+type topicConfigError struct {
 	topic string
 	err   error
 }
 
-func (r *settingsRefusal) Error() string { return r.err.Error() }
-func (r *settingsRefusal) Unwrap() error { return r.err }
+func (r *topicConfigError) Error() string { return r.err.Error() }
+func (r *topicConfigError) Unwrap() error { return r.err }
 
 // refusedRecord explains why a record was not delivered.
 func refusedRecord(record *kgo.Record, err error) error {
 	switch {
 	case errors.Is(err, kerr.MessageTooLarge), errors.Is(err, kerr.RecordListTooLarge):
-		return &settingsRefusal{record.Topic, fmt.Errorf("topic %q refused the batch that holds key %s (%d bytes): raise the topic's max.message.bytes, "+
+		return &topicConfigError{record.Topic, fmt.Errorf("topic %q refused the batch that holds key %s (%d bytes): raise the topic's max.message.bytes, "+
 			"or grant DESCRIBE_CONFIGS on it, or lower producer.override.max.request.size to match it: %w", record.Topic, DescribeKey(record.Key), Size(record), err)}
 	case errors.Is(err, kerr.InvalidRecord), errors.Is(err, kerr.InvalidTimestamp):
-		return &settingsRefusal{record.Topic, fmt.Errorf("writing to topic %q: %w", record.Topic, err)}
+		return &topicConfigError{record.Topic, fmt.Errorf("writing to topic %q: %w", record.Topic, err)}
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
 		return fmt.Errorf("writing to topic %q is not allowed: grant WRITE on it: %w", record.Topic, err)
 	}

@@ -81,7 +81,7 @@ func answerProbe(probe *kgo.Record, partitions int) {
 
 // recheck tells a refusal that would be repeated from one that came of a change to the topic, such as a lowered limit.
 func (w *Writer) recheck(ctx context.Context, err error) error {
-	refusal, refused := errors.AsType[*settingsRefusal](err)
+	refusal, refused := errors.AsType[*topicConfigError](err)
 	if !refused || refusal.topic == w.options.OffsetsTopic {
 		return err
 	}
