@@ -38,12 +38,13 @@ func (p *pace) acknowledged(bytes int64, now time.Time) {
 }
 
 // charge returns how much of the queue's budget a batch of some weight takes.
-// The queue holds half of what was acknowledged lately: a quota lets a burst
-// through, and then makes the producer wait for it.
+// The queue holds only a part of what was acknowledged lately, because a quota
+// lets ten seconds' worth through at once, and then makes the producer wait.
 func (p *pace) charge(weight int64, now time.Time) int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.advance(now)
-	length := max((p.current+p.earlier)/2, int64(p.timeout.Seconds()*slowestRate), 1)
+	part := min(p.timeout.Minutes(), 1) / 2
+	length := max(int64(float64(p.current+p.earlier)*part), int64(p.timeout.Seconds()*slowestRate), 1)
 	return min(weight*queueBytes/min(length, queueBytes), queueBytes)
 }
