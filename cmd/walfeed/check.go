@@ -44,17 +44,22 @@ func checkCommand() *cobra.Command {
 		Short: "Say whether connectors would run, and how to fix what is in the way",
 		Long: `Check a job file, or every connector of a live Kafka Connect cluster, against its database. It changes nothing.
 It lists all problems at once with their fixes, where the connector would start, and what would differ from Debezium.
+With --sql it prints only a script that lets the connector capture the tables that are left out.
 The exit code is 3 if a connector would not run.`,
 		Example: `  walfeed check --bootstrap-servers localhost:9092 connector.json
+  walfeed check --sql connector.json > mend.sql
   walfeed check --connect http://connect:8083 --worker worker.properties`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	flags, overrides := addWorkerFlags(command), addSetFlag(command)
 	cluster := &client{output: addOutput(command), flag: "--connect"}
 	command.Flags().StringVar(&cluster.url, "connect", "", "the `URL` of a Kafka Connect worker; WALFEED_USER and WALFEED_PASSWORD give its password")
+	onlySQL := command.Flags().Bool("sql", false, "print only the SQL that mends the job file's tables; problems go to standard error")
 	command.RunE = func(command *cobra.Command, arguments []string) (err error) {
 		var results []checked
 		switch {
+		case *onlySQL && (cluster.url != "" || cluster.json):
+			err = usagef("--sql prints a script for one database: give it a job file, without --connect or --json")
 		case len(arguments) == 1 && cluster.url == "":
 			results, err = checkFile(command.Context(), flags, arguments[0], *overrides)
 		case len(arguments) == 0 && cluster.url != "" && len(*overrides) == 0:
@@ -65,7 +70,9 @@ The exit code is 3 if a connector would not run.`,
 		if err != nil {
 			return err
 		}
-		if err := cluster.show(results, func() { printChecks(cluster.output, results) }); err != nil {
+		if *onlySQL {
+			printScript(command, results[0])
+		} else if err := cluster.show(results, func() { printChecks(cluster.output, results) }); err != nil {
 			return err
 		}
 		if slices.ContainsFunc(results, func(c checked) bool { return c.Verdict == wouldNotRun }) {
@@ -145,6 +152,15 @@ func checkCluster(ctx context.Context, flags *workerFlags, cluster *client) ([]c
 	return results, nil
 }
 
+func printScript(command *cobra.Command, result checked) {
+	_, _ = fmt.Fprint(command.OutOrStdout(), result.SQL)
+	for _, line := range slices.Concat(result.Problems, []string{result.Captured}) {
+		if line != "" {
+			command.PrintErrln(printable(line))
+		}
+	}
+}
+
 func printChecks(out *output, results []checked) {
 	const mostTables = 10
 	if len(results) == 0 {
@@ -162,6 +178,9 @@ func printChecks(out *output, results []checked) {
 		tables := strings.Join(result.Tables[:min(len(result.Tables), mostTables)], ", ")
 		if more := len(result.Tables) - mostTables; more > 0 {
 			tables += fmt.Sprintf(" and %d more", more)
+		}
+		if result.Captured != "" {
+			tables = strings.TrimSuffix(result.Captured+": "+tables, ": ")
 		}
 		section(red, "problem", result.Problems...)
 		section(green, "start", result.Start)

@@ -107,7 +107,8 @@ func slotArea(c *Config) area {
 		enum("offset.mismatch.strategy", &s.Mismatch, TrustOffset,
 			"`trust_slot` and `trust_greater_lsn` carry on from a slot that is ahead of the offset, and accept the gap. The others stop.",
 			NoValidation, TrustOffset, TrustSlot, TrustGreaterLSN),
-		parsed("publication.name", &s.Publication, "dbz_publication", "The publication, read as in SQL: in lower case unless it is quoted.", parsePublicationName),
+		parsed("publication.name", &s.Publication, "dbz_publication", "The publication, read as in SQL: in lower case unless it is quoted. "+
+			"When this is unset and no `dbz_publication` exists at the first start, the connector uses `walfeed_<slot.name>` from then on.", parsePublicationName),
 		enum("publication.autocreate.mode", &s.AutoCreate, PublishCaptured,
 			"`filtered` creates the publication and adds the captured tables to it. `all_tables` creates it FOR ALL TABLES, "+
 				"`no_tables` creates it empty and adds nothing, and `disabled` leaves it alone.",

@@ -21,7 +21,11 @@ type Forecast struct {
 	// Problems would keep it from running.
 	Problems []string `json:"problems,omitempty"`
 	// Start says where it would begin.
-	Start    string   `json:"start,omitempty"`
+	Start string `json:"start,omitempty"`
+	// Captured says how many of the tables that the lists match are among Tables.
+	Captured string `json:"captured,omitempty"`
+	// SQL is a script that lets it capture the rest.
+	SQL      string   `json:"sql,omitempty"`
 	Tables   []string `json:"tables,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 	// Differences are what it would do otherwise than Debezium.
@@ -54,7 +58,8 @@ func Predict(ctx context.Context, prepared *worker.Prepared, stored []worker.Off
 	}
 	f.Differences = differences(parsed, prepared.Job.TransactionalID != "")
 
-	problems, findings := postgres.Inspect(ctx, parsed)
+	problems, findings := postgres.InspectAt(ctx, parsed, offset)
+	f.Captured, f.SQL = findings.Total, findings.Script
 	if len(problems) == 0 {
 		if f.Start, err = predictStart(ctx, parsed, offset); err != nil {
 			problems = append(problems, config.Problem{Message: err.Error()})

@@ -20,7 +20,7 @@ func createSQL(p *publication, tables []*relation) string {
 	}
 	var options []string
 	if !p.needsIdentity() {
-		options = append(options, "publish = 'insert, truncate'")
+		options = append(options, p.sent.option())
 	}
 	if p.viaRoot {
 		options = append(options, "publish_via_partition_root = true")

@@ -25,7 +25,7 @@ func newDatabase(t *testing.T, scripts ...string) *rig.Database {
 // configure takes settings as key=value.
 func configure(t *testing.T, db *rig.Database, settings ...string) *config.Config {
 	t.Helper()
-	properties := db.Config(map[string]string{"name": "test"})
+	properties := db.Config(map[string]string{"name": "test", "publication.name": "dbz_publication"})
 	for _, setting := range settings {
 		key, value, _ := strings.Cut(setting, "=")
 		properties[key] = value

@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	markVersion = "2:"
-	// markVersionOne lacks the hidden columns.
+	markVersion = "3:"
+	// markVersionTwo lacks the publication's terms.
+	markVersionTwo = "2:"
+	// markVersionOne lacks the hidden columns too.
 	markVersionOne = "1:"
 	// maxMarkBytes is room for a million tables.
 	maxMarkBytes = 64 << 20
@@ -30,6 +32,7 @@ type mark struct {
 	lists       uint32 // the selection's digest
 	newestTable uint32 // the highest OID of any table, captured or not
 	tables      map[uint32]markedTable
+	terms       *publicationTerms // nil in a mark of an earlier version
 }
 
 type markedTable struct {
@@ -57,8 +60,22 @@ func (m *mark) String() string {
 	number(int64(m.publication))
 	number(int64(m.lists))
 	number(int64(m.newestTable))
-	var lastOID, lastEntry, lastParent int64
+	var lastOID, lastEntry, lastParent, lastListed int64
 	delta := func(last *int64, n uint32) { number(int64(n) - *last); *last = int64(n) }
+	version := markVersionTwo
+	if terms := m.terms; terms != nil {
+		version = markVersion
+		number(map[bool]int64{true: 1}[terms.own])
+		number(int64(terms.version))
+		number(int64(terms.sent))
+		number(int64(terms.tolerated))
+		number(int64(len(terms.entries)))
+		for _, oid := range slices.Sorted(maps.Keys(terms.entries)) {
+			delta(&lastListed, oid)
+			number(int64(terms.entries[oid].filter))
+			number(int64(terms.entries[oid].columns))
+		}
+	}
 	for _, oid := range slices.Sorted(maps.Keys(m.tables)) {
 		t := m.tables[oid]
 		delta(&lastOID, oid)
@@ -78,16 +95,13 @@ func (m *mark) String() string {
 	deflater, _ := flate.NewWriter(&packed, flate.DefaultCompression)
 	_, _ = deflater.Write(plain)
 	_ = deflater.Close()
-	return markVersion + base64.RawStdEncoding.EncodeToString(packed.Bytes())
+	return version + base64.RawStdEncoding.EncodeToString(packed.Bytes())
 }
 
 func parseMark(stored string) (*mark, error) {
-	encoded, current := strings.CutPrefix(stored, markVersion)
-	if !current {
-		var known bool
-		if encoded, known = strings.CutPrefix(stored, markVersionOne); !known {
-			return nil, errors.New("it is in a format that this version of walfeed does not know")
-		}
+	version, encoded, _ := strings.Cut(stored, ":")
+	if version += ":"; version != markVersion && version != markVersionTwo && version != markVersionOne {
+		return nil, errors.New("it is in a format that this version of walfeed does not know")
 	}
 	inflater := flate.NewReader(base64.NewDecoder(base64.RawStdEncoding, strings.NewReader(encoded)))
 	plain, err := io.ReadAll(io.LimitReader(inflater, maxMarkBytes))
@@ -96,6 +110,9 @@ func parseMark(stored string) (*mark, error) {
 	}
 	r := markReader{rest: plain}
 	m := &mark{publication: uint32(r.number()), lists: uint32(r.number()), newestTable: uint32(r.number()), tables: map[uint32]markedTable{}}
+	if version == markVersion {
+		m.terms = r.terms()
+	}
 	var oid, entry, parent int64
 	for len(r.rest) > 0 {
 		oid, entry, parent = oid+r.number(), entry+r.number(), parent+r.number()
@@ -105,7 +122,7 @@ func parseMark(stored string) (*mark, error) {
 		if key := r.text(); key != "" {
 			t.key = strings.Split(key, "\x00")
 		}
-		if current {
+		if version != markVersionOne {
 			t.hidden = r.hiddenColumns()
 		}
 		m.tables[uint32(oid)] = t
@@ -147,6 +164,16 @@ func (r *markReader) columnNumber() (n int16, former bool) {
 		return ^n, true
 	}
 	return n, false
+}
+
+func (r *markReader) terms() *publicationTerms {
+	terms := &publicationTerms{own: r.number() != 0, version: uint32(r.number()), sent: operations(r.number()), tolerated: operations(r.number()), entries: map[uint32]entryTerms{}}
+	var oid int64
+	for count := r.number(); count > 0 && !r.short; count-- {
+		oid += r.number()
+		terms.entries[uint32(oid)] = entryTerms{uint32(r.number()), uint32(r.number())}
+	}
+	return terms
 }
 
 func (r *markReader) hiddenColumns() (columns []hiddenColumn) {

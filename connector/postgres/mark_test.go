@@ -18,6 +18,10 @@ func randomMark(random *rand.Rand) *mark {
 			hidden: [][]hiddenColumn{nil, {{3, "public.t.ssn", true}, {1600, "a.b.表", false}}}[random.IntN(2)],
 		}
 	}
+	if random.IntN(4) > 0 {
+		m.terms = &publicationTerms{own: random.IntN(2) == 0, version: random.Uint32(), sent: inserts | truncates, tolerated: deletes,
+			entries: map[uint32]entryTerms{random.Uint32(): {random.Uint32(), 0}, random.Uint32(): {0, random.Uint32()}}}
+	}
 	return m
 }
 
@@ -29,7 +33,7 @@ func TestMarkSurvivesItsStoredForm(t *testing.T) {
 			t.Fatalf("%#v came back as %#v, %v", m, read, err)
 		}
 	}
-	for _, stored := range []string{"3:AAAA", "1:", "1:!", randomMark(random).String()[:12]} {
+	for _, stored := range []string{"4:AAAA", "1:", "1:!", randomMark(random).String()[:12]} {
 		if _, err := parseMark(stored); err == nil {
 			t.Errorf("%q was accepted", stored)
 		}

@@ -3,8 +3,10 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/walfeed/walfeed/connector/config"
+	"github.com/walfeed/walfeed/offsets"
 	"github.com/walfeed/walfeed/schema"
 )
 
@@ -19,10 +21,19 @@ type Findings struct {
 	Server  Server
 	Tables  []Captured
 	Notices []Notice
+	// Total says how many of the tables that the lists match are captured.
+	Total string
+	// Script is the SQL that lets the connector capture the rest, if there is any.
+	Script string
 }
 
 // Inspect is Preflight, and also says what the connector would capture.
 func Inspect(ctx context.Context, cfg *config.Config) ([]config.Problem, Findings) {
+	return InspectAt(ctx, cfg, nil)
+}
+
+// InspectAt is Inspect for a connector with a stored offset, or with nil for one whose offset is not known.
+func InspectAt(ctx context.Context, cfg *config.Config, offset *offsets.Offset) ([]config.Problem, Findings) {
 	cfg = cfg.ReadOnly()
 	streams := cfg.Snapshot.Startup.Stream
 	replicates := make(chan error, 1)
@@ -48,6 +59,11 @@ func Inspect(ctx context.Context, cfg *config.Config) ([]config.Problem, Finding
 		slot, more = s.inspectSlot(ctx)
 		problems = append(problems, more...)
 	}
+	if s.mayHaveOffset = offset == nil && slot != nil && cfg.Offset != config.OffsetAbsent; offset != nil && slot != nil {
+		if err := s.Resume(offset.Publication, false); err != nil {
+			problems = append(problems, config.Problem{Message: err.Error()})
+		}
+	}
 	v, err := s.survey(ctx)
 	if err := <-replicates; err != nil {
 		problems = append(problems, problemOf(err))
@@ -61,7 +77,15 @@ func Inspect(ctx context.Context, cfg *config.Config) ([]config.Problem, Finding
 	p.checkReads(cfg.Snapshot.Startup.Copy && slot == nil)
 	tables := s.describeAll(p.kept, v.publication)
 	p.checkProjections(tables)
-	return append(problems, p.problems...), Findings{s.server, tables, append(append(s.Notices(), notices...), p.notices...)}
+	script, err := p.script(ctx)
+	if err != nil {
+		problems = append(problems, problemOf(err))
+	}
+	// With the offset, a stop for a gap is foreseen too.
+	if err := s.checkLoss(p); err != nil && !cfg.Snapshot.Startup.CopyWhenLost {
+		problems = append(problems, config.Problem{Key: "publication.name", Message: err.Error()})
+	}
+	return append(problems, p.problems...), Findings{s.server, tables, slices.Concat(s.Notices(), notices, p.notices), p.total(), script}
 }
 
 // tryReplication tries the connection itself, since managed services grant replication through roles of their own.
@@ -125,7 +149,7 @@ func (p *plan) checkReads(copies bool) {
 			report("the role may not read %s: run `GRANT USAGE ON SCHEMA %s TO %s; GRANT SELECT ON %s TO %[3]s;`", t.id, schema.QuoteIdentifier(t.id.Schema), user, t.id.SQL())
 		}
 		if t.rowSecurity {
-			report("row-level security hides rows of %s from the role: run `ALTER ROLE %s BYPASSRLS;`", t.id, user)
+			report("row-level security hides rows of %s from the role: run `ALTER ROLE %s BYPASSRLS;`, or give it a policy for SELECT with USING (true)", t.id, user)
 		}
 	}
 }

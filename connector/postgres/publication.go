@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -14,7 +13,8 @@ type publication struct {
 	oid                                  uint32 // zero when it does not exist
 	name                                 string
 	owned, allTables, viaRoot, generated bool
-	inserts, updates, deletes, truncates bool
+	sent                                 operations
+	version                              uint32 // the transaction that last altered its options
 
 	tables  map[uint32]entry  // by table
 	schemas map[uint32]uint32 // the OID of each schema's entry
@@ -26,41 +26,56 @@ type entry struct {
 	filterTree string  // the row filter as the catalog stores it
 	filter     string  // the same as SQL, for the tables that the lists match
 	columns    []int16 // nil for all
+
+	version, command uint32 // the transaction that made it, and the number of its command in that
+	// followsAlteration says that the command before altered the table.
+	followsAlteration bool
 }
 
-// queuePublication returns what the batch will fill. It reads the catalogs themselves: pg_publication_tables
-// is slow, and locks each table. Unless families is nil, it leaves out the entries of tables outside those.
-func queuePublication(batch *pgx.Batch, name string, version int, families []uint32) *publication {
-	p := &publication{name: name, tables: map[uint32]entry{}, schemas: map[uint32]uint32{}}
-	queueEach(batch, `SELECT oid, pg_has_role(pubowner, 'USAGE'), puballtables, pubviaroot,
-		coalesce(to_jsonb(p) ->> 'pubgencols' = 's', false), pubinsert, pubupdate, pubdelete, pubtruncate
-		FROM pg_publication p WHERE pubname = $1`, []any{name},
-		[]any{&p.oid, &p.owned, &p.allTables, &p.viaRoot, &p.generated, &p.inserts, &p.updates, &p.deletes, &p.truncates}, func() {})
+// publications are all that a database has, since each can refuse a table's UPDATE and DELETE.
+type publications []*publication
 
-	args, narrowed := []any{name}, ""
-	if families != nil {
-		args, narrowed = []any{families, name}, " AND prrelid = ANY ("+familyOIDs+")"
+// named returns an empty publication for one that does not exist.
+func (ps publications) named(name string) *publication {
+	if at := slices.IndexFunc(ps, func(p *publication) bool { return p.name == name }); at >= 0 {
+		return ps[at]
 	}
-	own := fmt.Sprintf("(SELECT oid FROM pg_publication WHERE pubname = $%d)", len(args))
-	from := " FROM pg_publication_rel WHERE prpubid = " + own + narrowed
-	sql := `SELECT false, prrelid, oid, '', NULL::int2[]` + from
-	if version >= version15 {
-		sql = `SELECT false, prrelid, oid, coalesce(prqual::text, ''), prattrs::int2[]` + from + `
-			UNION ALL SELECT true, pnnspid, oid, '', NULL FROM pg_publication_namespace WHERE pnpubid = ` + own
-	}
-	var (
-		isSchema bool
-		object   uint32
-		e        entry
-	)
-	queueEach(batch, sql, args, []any{&isSchema, &object, &e.oid, &e.filterTree, &e.columns}, func() {
-		if isSchema {
-			p.schemas[object] = e.oid
-		} else {
-			p.tables[object] = e
-		}
+	return &publication{name: name}
+}
+
+const publicationsSQL = `SELECT oid, pubname, xmin, pg_has_role(pubowner, 'USAGE'), puballtables, pubviaroot,
+	coalesce(to_jsonb(p) ->> 'pubgencols' = 's', false), ` + operationsSQL + ` FROM pg_publication p ORDER BY pubname`
+
+const (
+	entriesBefore15SQL = `SELECT prpubid, prrelid, oid, xmin, 0, false, '', NULL::int2[] FROM pg_publication_rel`
+	entriesSQL         = `SELECT prpubid, prrelid, oid, xmin, cmin::text::bigint, cmin::text <> '0' AND EXISTS (
+			SELECT FROM (SELECT xmin, cmin FROM pg_class WHERE oid = r.prrelid UNION ALL SELECT xmin, cmin FROM pg_attribute WHERE attrelid = r.prrelid) t(version, command)
+			WHERE t.version = r.xmin AND t.command::text::bigint = r.cmin::text::bigint - 1),
+		coalesce(prqual::text, ''), prattrs::int2[] FROM pg_publication_rel r`
+)
+
+// queuePublications has the batch fill ps. It reads the catalogs themselves: pg_publication_tables is
+// slow, and locks each table. Unless families is nil, it leaves out the entries of tables outside those.
+func queuePublications(batch *pgx.Batch, ps *publications, version int, families []uint32) {
+	var row publication
+	byOID := map[uint32]*publication{}
+	queueEach(batch, publicationsSQL, nil, []any{&row.oid, &row.name, &row.version, &row.owned, &row.allTables, &row.viaRoot, &row.generated, (*uint8)(&row.sent)}, func() {
+		p := row
+		p.tables, p.schemas = map[uint32]entry{}, map[uint32]uint32{}
+		byOID[p.oid], *ps = &p, append(*ps, &p)
 	})
-	return p
+	var owner, object uint32
+	var e entry
+	var args []any
+	sql := entriesBefore15SQL
+	if version >= version15 {
+		sql = entriesSQL
+		queueEach(batch, "SELECT pnpubid, pnnspid, oid FROM pg_publication_namespace", nil, []any{&owner, &object, &e.oid}, func() { byOID[owner].schemas[object] = e.oid })
+	}
+	if families != nil {
+		sql, args = sql+" WHERE prrelid = ANY ("+familyOIDs+")", []any{families}
+	}
+	queueEach(batch, sql, args, []any{&owner, &object, &e.oid, &e.version, &e.command, &e.followsAlteration, &e.filterTree, &e.columns}, func() { byOID[owner].tables[object] = e })
 }
 
 func (p *publication) sql() string { return schema.QuoteIdentifier(p.name) }
@@ -123,7 +138,7 @@ func (p *publication) sends(r *relation, name string) bool {
 }
 
 // needsIdentity reports whether publishing a table without a replica identity breaks its UPDATE or DELETE.
-func (p *publication) needsIdentity() bool { return p.updates || p.deletes }
+func (p *publication) needsIdentity() bool { return p.sent&(updates|deletes) != 0 }
 
 // belongsToOther reports whether an entry is another table's, as after r was detached from that parent.
 func (p *publication) belongsToOther(oid uint32, r *relation) bool {

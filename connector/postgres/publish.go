@@ -31,6 +31,7 @@ func (s *Source) Resume(stored string, split bool) error {
 	s.surveying.Lock()
 	defer s.surveying.Unlock()
 	s.watch.resumed, s.watch.mark, s.watch.split = true, stored, split
+	s.hasOffset.Store(true)
 	if stored == "" {
 		return nil
 	}
@@ -49,6 +50,7 @@ func (s *Source) Resume(stored string, split bool) error {
 func (s *Source) Baseline(ctx context.Context) (string, error) {
 	s.surveying.Lock()
 	defer s.surveying.Unlock()
+	s.hasOffset.Store(true)
 	v, err := s.survey(ctx)
 	if err != nil {
 		return "", err
@@ -62,7 +64,7 @@ func (s *Source) Baseline(ctx context.Context) (string, error) {
 	p.kept = slices.DeleteFunc(p.kept, func(t *target) bool {
 		return slices.ContainsFunc(t.sources(), func(r *relation) bool { return added[r.oid] != nil })
 	})
-	return s.newMark(p.kept, v, nil).String(), nil
+	return s.withTerms(s.newMark(p.kept, v, nil), v.publication).String(), nil
 }
 
 // Tables lists the tables that the lists match, and changes nothing.
@@ -103,6 +105,11 @@ func (s *Source) Publish(ctx context.Context) (Publication, error) {
 	if err != nil {
 		return Publication{}, err
 	}
+	s.publicationName.Store(&p.publication.name)
+	s.retireUnsoundKeys(p)
+	if logger := s.notices.logger; logger != nil {
+		logger.Info("tables: "+p.total(), "publication", p.publication.name)
+	}
 	var since uint64
 	if slot != nil && !s.watch.resumed {
 		// A new slot waits for the open transactions by itself.
@@ -110,7 +117,7 @@ func (s *Source) Publish(ctx context.Context) (Publication, error) {
 			return Publication{}, err
 		}
 	}
-	publication, err := s.adopt(ctx, p)
+	publication, err := s.adoptWithTerms(ctx, p)
 	publication.Since = since
 	return publication, err
 }
@@ -128,7 +135,7 @@ func (s *Source) settleOldSlot(ctx context.Context, created bool) (since uint64,
 		return 0, err
 	}
 	s.notices.record(noticeOf(schema.TableID{}, "slot %s is older than publication %s, so the changes that it held until now cannot be read",
-		s.cfg.Capture.Slot, s.cfg.Capture.Publication))
+		s.cfg.Capture.Slot, s.PublicationName()))
 	return s.walEnd(ctx)
 }
 
@@ -141,42 +148,6 @@ func (p *plan) additions() relations {
 		}
 	}
 	return added
-}
-
-// checkLoss stops a connector whose publication has not held its tables all along.
-func (s *Source) checkLoss(p *plan) error {
-	m, pub := s.history.latest(), p.publication
-	if s.watch.resumed && p.creates() {
-		return publicationGone(pub.sql())
-	}
-	if m != nil && m.publication != 0 && m.publication != pub.oid && s.watch.split {
-		return &GapError{fmt.Sprintf("the stored offset counts the changes of an unfinished transaction, which publication %s may count otherwise", pub.sql()),
-			"Run the connector on its earlier publication until it has passed that transaction. " + copyAgain}
-	}
-	if m == nil || m.publication == 0 || s.acceptsGaps() {
-		return nil
-	}
-	if m.publication != pub.oid {
-		return &GapError{fmt.Sprintf("publication %s is not the one that the connector has read so far: it was dropped, or publication.name was changed", pub.sql()),
-			"If the new one has held every captured table since the stored offset, set offset.mismatch.strategy=trust_slot for one start. " + copyAgain}
-	}
-	var lost []string
-	for _, t := range p.targets {
-		for _, member := range t.members {
-			before, marked := m.current(member.oid)
-			// A partition that moved has not been lost: that is reported.
-			moved := before.parent != t.parentFor(member)
-			if marked && before.entry != 0 && !moved && member.logged && !slices.Contains(pub.entries(member), before.entry) && !pub.belongsToOther(before.entry, member) {
-				lost = append(lost, member.id.String())
-			}
-		}
-	}
-	if lost != nil {
-		return &GapError{fmt.Sprintf("publication %s has lost %s since the stored offset, if only for a while or by a change of its row filter or column list, so changes may be missing",
-			pub.sql(), strings.Join(lost, ", ")),
-			"To go on and backfill what the publication lacks, set offset.mismatch.strategy=trust_slot for one start. " + copyAgain}
-	}
-	return nil
 }
 
 // parentFor returns the OID of t if member is one of its partitions, else zero.
@@ -193,8 +164,8 @@ func publicationGone(name string) error {
 
 // ExplainStream tells a dropped publication from the stream's other errors.
 func (s *Source) ExplainStream(err error) error {
-	if hasCode(err, codeUndefinedObject) && strings.Contains(err.Error(), s.cfg.Capture.Publication) && s.plugin == config.Pgoutput {
-		return publicationGone(schema.QuoteIdentifier(s.cfg.Capture.Publication))
+	if hasCode(err, codeUndefinedObject) && strings.Contains(err.Error(), s.PublicationName()) && s.plugin == config.Pgoutput {
+		return publicationGone(schema.QuoteIdentifier(s.PublicationName()))
 	}
 	return err
 }

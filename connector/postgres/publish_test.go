@@ -30,11 +30,11 @@ func TestColumnsAreDescribedFromTheCatalog(t *testing.T) {
 	db := newDatabase(t, `CREATE TYPE mood AS ENUM ('sad', 'glad'); ALTER TYPE mood ADD VALUE 'so-so' BEFORE 'glad';
 		CREATE DOMAIN code AS varchar(5) NOT NULL; CREATE TYPE unused AS ENUM ();
 		CREATE TABLE "q""t" (gone int, n serial, "select" numeric(6,2) DEFAULT 1.5, moods mood[][], c code, price money, p point,
-			g int GENERATED ALWAYS AS (n * 2) STORED, UNIQUE (c, n) INCLUDE (price));
+			g int GENERATED ALWAYS AS (n * 2) STORED, UNIQUE (n) INCLUDE (price));
 		ALTER TABLE "q""t" DROP gone, DROP g, REPLICA IDENTITY FULL; COMMENT ON COLUMN "q""t".n IS 'counts'`)
 	s := openSource(t, db)
 	captured := publish(t, s).Tables[0]
-	equal(t, "shape", shape(captured.Table), `q"t(n int4!, select numeric, moods _mood, c code!, price money, p point) key c,n`)
+	equal(t, "shape", shape(captured.Table), `q"t(n int4!, select numeric, moods _mood, c code, price money, p point) key n`)
 	c := captured.Table.Columns
 	equal(t, "details", fmt.Sprint(c[0].Serial, c[0].Comment, " ", c[1].Default, " ", c[1].Modifier, c[2].Dimensions, c[2].Type.Element.Labels,
 		c[3].Type.Base.Name, c[3].Type.BaseModifier, c[4].Type.MoneyScale, c[5].Type.Kind == schema.KindBase),
@@ -60,13 +60,15 @@ func TestTableWithoutIdentityIsNeverPublished(t *testing.T) {
 	publication := publish(t, s)
 	equal(t, "published", published(t, db), []string{"a", "b"})
 	db.Exec(t, "UPDATE bare SET v = 1; DELETE FROM late; DELETE FROM none")
-	for _, notice := range publication.Notices {
+	wantNotice(t, publication.Notices[:1], "2 of 6 captured")
+	for _, notice := range publication.Notices[1:] {
 		equal(t, notice.Message, notice.LeftOut, true)
 		runFixes(t, db, notice.Message)
 	}
 	report := check(t, s)
 	equal(t, "added after the fixes", tableNames(report.Publication.Added), []string{"bare", "late", "none", "scratch"})
-	equal(t, "notices", report.Notices, nil)
+	wantNotice(t, report.Notices, "public.bare have no key")
+	equal(t, "notices", len(report.Notices), 1)
 }
 
 func TestAppendOnlyTableNeedsNoIdentity(t *testing.T) {
@@ -74,7 +76,8 @@ func TestAppendOnlyTableNeedsNoIdentity(t *testing.T) {
 	publish(t, openSource(t, db, "table.include.list=public.outbox", "skipped.operations=u,d"))
 	equal(t, "published", published(t, db), []string{"outbox"})
 	db.Exec(t, "DELETE FROM outbox")
-	wantNotice(t, publish(t, openSource(t, db)).Notices, "does not send deletes")
+	_, err := openSource(t, db).Publish(t.Context())
+	wantError(t, err, "does not send updates, deletes")
 }
 
 func TestExistingPublicationIsChecked(t *testing.T) {

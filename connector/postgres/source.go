@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -26,13 +27,18 @@ type Source struct {
 
 	turn    chan struct{} // holds a token while conn, types, filters and visible are in use
 	conn    *pgx.Conn
-	types   typeCache
+	types   detailReader
 	filters map[uint32]printedFilter // by the OID of their entries
 	visible Snapshot                 // the last one taken
 
 	notices noticeBoard
 	history *history
 	retrier retrier
+
+	publicationName atomic.Pointer[string] // nil until Publish
+	hasOffset       atomic.Bool
+	// mayHaveOffset is set by a preflight that finds the slot, and is told nothing of the offset.
+	mayHaveOffset bool
 
 	surveying sync.Mutex // guards what follows
 	selection *selection
@@ -77,7 +83,7 @@ func open(ctx context.Context, cfg *config.Config, logger *slog.Logger) (*Source
 		s.Close()
 		return nil, err
 	}
-	s.types = newTypeCache(s.server.moneyScale)
+	s.types = detailReader{newTypeCache(s.server.moneyScale), cfg.Defaults >= config.DebeziumShape}
 	return s, nil
 }
 
@@ -86,9 +92,6 @@ func (s *Source) Server() Server { return s.server }
 
 // Plugin returns the output plugin of the slot, or the one that CreateSlot will give it.
 func (s *Source) Plugin() string { return s.plugin }
-
-// PublicationName returns the name of the publication that the stream reads.
-func (s *Source) PublicationName() string { return s.cfg.Capture.Publication }
 
 // Close ends the connection, and with it any call in progress.
 func (s *Source) Close() {

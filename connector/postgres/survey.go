@@ -42,14 +42,17 @@ type target struct {
 
 // A survey is the catalog at one moment, as the lists see it.
 type survey struct {
-	fingerprint string
-	taken       time.Time
-	horizon     uint32 // all transactions before this one had ended
-	relations   relations
-	publication *publication
-	targets     []*target
+	fingerprint  string
+	taken        time.Time
+	horizon      uint32 // all transactions before this one had ended
+	relations    relations
+	publication  *publication // the connector's
+	publications publications
+	targets      []*target
 	// unreadFilters are the tables whose row filters could not be printed, because they were locked.
 	unreadFilters []uint32
+	// identitiesDue holds the statements that replica.identity.autoset.values asks for, by table.
+	identitiesDue map[uint32]string
 }
 
 // fingerprintSQL changes with any table, index or publication. VACUUM and ANALYZE update in place, and leave it.
@@ -72,7 +75,7 @@ func (s *Source) survey(ctx context.Context) (*survey, error) { return s.surveyO
 
 // surveyOf reads the families of some tables, without a fingerprint, or with nil everything.
 func (s *Source) surveyOf(ctx context.Context, families []uint32) (*survey, error) {
-	v := &survey{taken: time.Now()}
+	v := &survey{taken: time.Now(), identitiesDue: map[uint32]string{}}
 	var batch pgx.Batch
 	batch.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 	if families == nil {
@@ -81,9 +84,7 @@ func (s *Source) surveyOf(ctx context.Context, families []uint32) (*survey, erro
 	} else {
 		v.relations = queueRelations(&batch, inFamilies, []any{families})
 	}
-	if s.plugin != config.Decoderbufs {
-		v.publication = queuePublication(&batch, s.cfg.Capture.Publication, s.server.Version, families)
-	}
+	queuePublications(&batch, &v.publications, s.server.Version, families)
 	return v, s.use(ctx, func(ctx context.Context) (err error) {
 		defer func() {
 			if _, endErr := s.conn.Exec(ctx, "ROLLBACK"); endErr != nil {
@@ -95,8 +96,12 @@ func (s *Source) surveyOf(ctx context.Context, families []uint32) (*survey, erro
 			return fmt.Errorf("reading the catalog: %w", err)
 		}
 		v.relations.link()
-		v.publication = s.foreseen(v.publication)
-		if err := v.selectTargets(s.selection, s.parentsFirst(v.publication)).loadDetails(ctx, s.conn, &s.types); err != nil {
+		v.publication = s.foreseen(s.choosePublication(v.publications))
+		needed := v.selectTargets(s.selection, s.parentsFirst(v.publication))
+		if v.publication.allTables && v.publication.oid == 0 && s.plugin == config.Pgoutput {
+			needed = v.relations // creating it concerns them all
+		}
+		if err := needed.loadDetails(ctx, s.conn, &s.types); err != nil {
 			return err
 		}
 		if err := s.printFilters(ctx, v); err != nil {
@@ -130,7 +135,7 @@ func (s *Source) Current(ctx context.Context, oids []uint32) ([]Captured, error)
 func (s *Source) foreseen(p *publication) *publication {
 	if s.plugin == config.Decoderbufs {
 		// It sends every table and every column.
-		return &publication{allTables: true, generated: true, inserts: true, updates: true, deletes: true, truncates: true}
+		return &publication{allTables: true, generated: true, sent: allOperations}
 	}
 	if p.oid != 0 {
 		return p
@@ -139,8 +144,9 @@ func (s *Source) foreseen(p *publication) *publication {
 	p.owned, p.viaRoot, p.generated = s.server.mayCreate, capture.ViaRoot, s.server.Version >= version18 || !s.cfg.Snapshot.Startup.Stream
 	p.allTables = capture.AutoCreate == config.PublishAllTables
 	// Without updates and deletes, a table needs no replica identity.
-	appendOnly := s.skips(envelope.Update) && s.skips(envelope.Delete)
-	p.inserts, p.updates, p.deletes, p.truncates = true, !appendOnly, !appendOnly, true
+	if p.sent = allOperations; s.skips(envelope.Update) && s.skips(envelope.Delete) {
+		p.sent = inserts | truncates
+	}
 	return p
 }
 

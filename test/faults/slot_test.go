@@ -45,8 +45,8 @@ func TestLostPositionStopsTheConnector(t *testing.T) {
 			s.awaitSlot("NOT active")
 			s.exec("SELECT pg_replication_slot_advance('%s', pg_current_wal_lsn())", s.db.Name)
 		}, "ahead of the offset"},
-		"publication dropped": {func(s *scene) { s.exec("DROP PUBLICATION dbz_publication") }, "is gone"},
-		"table removed":       {func(s *scene) { s.exec("ALTER PUBLICATION dbz_publication DROP TABLE t") }, "has lost public.t"},
+		"publication dropped": {func(s *scene) { s.exec("DROP PUBLICATION walfeed_%s", s.db.Name) }, "is gone"},
+		"table removed":       {func(s *scene) { s.exec("ALTER PUBLICATION walfeed_%s DROP TABLE t", s.db.Name) }, "has lost public.t"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, tableT+"INSERT INTO t VALUES (1)")
@@ -70,13 +70,13 @@ func TestLostPositionStopsTheConnector(t *testing.T) {
 }
 
 func TestPublicationHarmedWhileRunningStopsTheConnector(t *testing.T) {
-	for _, harm := range []string{"DROP PUBLICATION dbz_publication", "ALTER PUBLICATION dbz_publication DROP TABLE t"} {
+	for _, harm := range []string{"DROP PUBLICATION walfeed_%s", "ALTER PUBLICATION walfeed_%s DROP TABLE t"} {
 		s := newScene(t, tableT)
 		s.start()
 		s.caughtUp()
-		s.exec("%s", harm)
+		s.exec(harm, s.db.Name)
 		s.insert(1)
-		s.wantFailure("dbz_publication", "when_needed")
+		s.wantFailure("walfeed_"+s.db.Name, "when_needed")
 	}
 }
 
