@@ -108,6 +108,7 @@ func (t *Task) Run(ctx context.Context) error {
 	for {
 		began := time.Now()
 		err := panics.Catch(func() error { return t.runSession(ctx) })
+		releaseLargeHeap()
 		if err == nil || ctx.Err() != nil {
 			if err != nil && !errors.Is(err, errStopped) && !errors.Is(err, context.Canceled) {
 				t.job.Logger.Warn("stopped without a last commit; the next run goes on from the stored offset", "error", t.job.Redact(err.Error()))

@@ -8,7 +8,7 @@ import (
 
 // monitoringKeys are the starts of the keys that lead to a connector's slot, and of those that Parse requires.
 var monitoringKeys = []string{
-	"name", "connector.class", "topic.prefix", "database.", "driver.", "slot.name", "snapshot.mode", "scan.startup.mode", "heartbeat.",
+	"name", "connector.class", "topic.prefix", "database.", "driver.", "slot.name", "snapshot.mode", "scan.startup.mode",
 }
 
 // ParseForMonitoring is Parse for a connection that only reads the server's views. It ignores the keys that such a

@@ -27,9 +27,8 @@ type LockWait struct {
 // WALEnd returns the end of the server's WAL when the slot was read.
 func (s *Slot) WALEnd() uint64 { return s.walEnd }
 
-// The server keeps only the start of a long statement. It is never shown, since it may hold values.
-const lockWaitsSQL = `SELECT query <> '' AND starts_with($1, query),
-		coalesce((SELECT min(relation::regclass::text) FROM pg_locks l WHERE l.pid = a.pid AND NOT granted), ''),
+// The statement itself is left out, since it may hold values.
+const lockWaitsSQL = `SELECT coalesce((SELECT min(relation::regclass::text) FROM pg_locks l WHERE l.pid = a.pid AND NOT granted), ''),
 		ARRAY(SELECT DISTINCT CASE blocker WHEN 0 THEN 'a prepared transaction' ELSE 'pid ' || blocker END FROM unnest(pg_blocking_pids(pid)) blocker ORDER BY 1)
 	FROM pg_stat_activity a
 	WHERE wait_event_type = 'Lock' AND query_start < clock_timestamp() - interval '1 second'
@@ -65,28 +64,24 @@ func measure(ctx context.Context, conn *pgx.Conn, cfg *config.Config) (found Mea
 			found.Slot = slots[0]
 		}
 	}
-	found.Waits, err = readLockWaits(ctx, conn, cfg.Stream.HeartbeatQuery)
+	found.Waits, err = readLockWaits(ctx, conn)
 	return found, err
 }
 
-func readLockWaits(ctx context.Context, conn *pgx.Conn, heartbeatQuery string) (waits []LockWait, err error) {
+func readLockWaits(ctx context.Context, conn *pgx.Conn) (waits []LockWait, err error) {
 	var (
-		isHeartbeat bool
-		relation    string
-		blockers    []string
+		relation string
+		blockers []string
 	)
-	err = eachRow(ctx, conn, lockWaitsSQL, []any{heartbeatQuery}, []any{&isHeartbeat, &relation, &blockers}, func() {
+	err = eachRow(ctx, conn, lockWaitsSQL, nil, []any{&relation, &blockers}, func() {
 		if len(blockers) == 0 {
 			return // the lock has just been granted
 		}
-		statement, lock := "a statement of this connector", "a lock"
-		if isHeartbeat {
-			statement = "heartbeat.action.query"
-		}
+		lock := "a lock"
 		if relation != "" {
 			lock += " on " + relation
 		}
-		waits = append(waits, LockWait{fmt.Sprintf("%s waits for %s, behind %s", statement, lock, strings.Join(blockers, ", ")), blockers})
+		waits = append(waits, LockWait{fmt.Sprintf("a statement of this connector waits for %s, behind %s", lock, strings.Join(blockers, ", ")), blockers})
 		blockers = nil
 	})
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
+	"syscall"
 	"testing"
 
 	"github.com/walfeed/walfeed/test/rig"
@@ -60,6 +61,21 @@ func hold(t *testing.T, db *rig.Database, statement string) (pid string, release
 	return fmt.Sprint("pid ", conn.PgConn().PID()), func() { conn.Close(t.Context()) }
 }
 
+// awaitWaiting waits until the readiness check, the metrics and the trace all say that a connector waits for a session.
+func awaitWaiting(t *testing.T, api rig.REST, name, pid string) {
+	t.Helper()
+	namesPID := regexp.MustCompile(`"health":"waiting","reason":"[^"]*` + pid + `\b`)
+	rig.Eventually(t, "/ready to name "+pid, func() bool {
+		code, reply := api.Do(t, http.MethodGet, "/ready", nil)
+		return code == http.StatusOK && namesPID.Match(reply)
+	})
+	awaitReply(t, api, "/metrics", 200, `walfeed_connector_health{connector="`+name+`",health="waiting"} 1`)
+	awaitReply(t, api, "/connectors/"+name+"/status", 200, "Waiting: ")
+	awaitReply(t, api, "/connectors/"+name+"/status", 200, pid)
+}
+
+func isZero(value float64) bool { return value == 0 }
+
 func TestHeartbeatBehindALockShowsEverywhere(t *testing.T) {
 	t.Parallel()
 	db := rig.SharedPostgres(t).NewDatabase(t, itemsTable, "CREATE TABLE beats (n int)")
@@ -68,22 +84,45 @@ func TestHeartbeatBehindALockShowsEverywhere(t *testing.T) {
 		"table.include.list": "public.items", "heartbeat.interval.ms": "200", "heartbeat.action.query": "INSERT INTO beats VALUES (1)",
 	}))
 	db.AwaitStreaming(t, db.Name)
+	db.Exec(t, "INSERT INTO items (id) VALUES (2)")
+	rig.SharedKafka(t).Read(t, db.Topic("items")).Take(2)
 	pid, release := hold(t, db, "LOCK beats")
 
-	wait := "heartbeat.action.query waits for a lock on beats, behind " + pid
-	awaitReply(t, worker.REST, "/ready", 200, `"health":"waiting","reason":"`+wait)
-	awaitReply(t, worker.REST, "/metrics", 200, `walfeed_connector_health{connector="shop",health="waiting"} 1`)
-	awaitReply(t, worker.REST, "/connectors/shop/status", 200, "Waiting: "+wait)
+	awaitWaiting(t, worker.REST, "shop", pid)
 	b := startBrowser(t)
 	b.open(worker.URL + "/ui")
 	b.await("#state", "waiting")
 	b.await(".banner", pid)
-	awaitGrowth(t, worker.REST, db, "shop")
 
 	release()
-	rig.SharedKafka(t).Read(t, db.Topic("items")).Take(1001)
-	awaitMetric(t, worker.REST, "lag_seconds", "shop", func(lag float64) bool { return lag == 0 })
 	rig.Eventually(t, "the trace to clear", func() bool { return worker.AwaitTask(t, "shop", "RUNNING").Trace == "" })
+	// Heartbeats alone are no lag.
+	awaitMetric(t, worker.REST, "lag_seconds", "shop", isZero)
+}
+
+func TestLagGrowsWhileTheStreamStandsStill(t *testing.T) {
+	t.Parallel()
+	db := rig.StartPostgres(t, rig.PostgresOptions{}).NewDatabase(t, itemsTable)
+	worker := rig.StartWalfeed(t, rig.SharedKafka(t), rig.WorkerOptions{})
+	worker.Create(t, "shop", db.Config(map[string]string{"status.update.interval.ms": "200"}))
+	reader := rig.SharedKafka(t).Read(t, db.Topic("items"))
+	reader.Next()
+	awaitReply(t, worker.REST, "/connectors/shop/activity", 200, `"phase":"streaming"`)
+
+	// This holds up both the catalog check and the server's decoding.
+	pid, release := hold(t, db, "LOCK pg_publication_rel")
+	awaitGrowth(t, worker.REST, db, "shop")
+	awaitWaiting(t, worker.REST, "shop", pid)
+	release()
+	reader.Take(1000)
+	awaitMetric(t, worker.REST, "lag_seconds", "shop", isZero)
+
+	// Nothing tells of this cause.
+	db.AwaitStreaming(t, db.Name)
+	sender := rig.Scalar[int](t, db, "SELECT active_pid FROM pg_replication_slots WHERE slot_name = $1", db.Name)
+	rig.Check(t, syscall.Kill(sender, syscall.SIGSTOP))
+	defer func() { _ = syscall.Kill(sender, syscall.SIGCONT) }()
+	awaitGrowth(t, worker.REST, db, "shop")
 }
 
 func TestLagGrowsDuringACopy(t *testing.T) {
@@ -138,7 +177,7 @@ func TestDeadLettersAreCounted(t *testing.T) {
 	t.Parallel()
 	db, worker := rig.SharedPostgres(t).NewDatabase(t, itemsTable), rig.SharedWalfeed(t)
 	worker.Create(t, db.Name, db.Config(map[string]string{"errors.tolerance": "all", "errors.deadletterqueue.topic.name": db.Name + "-dead"}))
-	awaitMetric(t, worker.REST, "dead_letters_total", db.Name, func(count float64) bool { return count == 0 })
+	awaitMetric(t, worker.REST, "dead_letters_total", db.Name, isZero)
 	db.Exec(t, "INSERT INTO items SELECT 2, string_agg(md5(i::text), '') FROM generate_series(1, 100000) i")
 	awaitMetric(t, worker.REST, "dead_letters_total", db.Name, func(count float64) bool { return count == 1 })
 	awaitReply(t, worker.REST, "/connectors/"+db.Name+"/status", 200, "Dead letters since the task started: 1.")
