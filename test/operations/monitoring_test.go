@@ -116,6 +116,7 @@ func TestLagGrowsWhileTheStreamStandsStill(t *testing.T) {
 	release()
 	reader.Take(1000)
 	awaitMetric(t, worker.REST, "lag_seconds", "shop", isZero)
+	awaitMetric(t, worker.REST, "lag_bytes", "shop", isZero)
 
 	// Nothing tells of this cause.
 	db.AwaitStreaming(t, db.Name)
