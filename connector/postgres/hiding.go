@@ -15,8 +15,6 @@ import (
 type hiding struct {
 	patterns java.Patterns
 	checker  *exposure.Checker // nil when nothing is meant to be hidden
-	// slotFound says that a preflight has found the connector's slot, which is its only sign of an earlier run.
-	slotFound bool
 }
 
 // A hiddenColumn is a name under which a column is hidden, as the mark remembers it.

@@ -33,10 +33,10 @@ func (p *plan) checkHidingRules() {
 // isOfNewConnector reports whether the plan is for the first start of a connector, as far as is known.
 func (p *plan) isOfNewConnector() bool {
 	s := p.source
-	if onlyLists := s.cfg.Snapshot.Startup.Stream && !p.streams; onlyLists || s.watch.resumed {
+	if onlyLists := s.cfg.Snapshot.Startup.Stream && !p.streams; onlyLists || s.hasOffset.Load() {
 		return false
 	}
-	return s.cfg.Offset == config.OffsetAbsent || s.cfg.Offset == config.OffsetUnknown && !s.hiding.slotFound
+	return s.cfg.Offset != config.OffsetStored && !s.mayHaveOffset
 }
 
 func (s *Source) hasStarted() bool {

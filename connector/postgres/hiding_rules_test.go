@@ -42,6 +42,10 @@ func TestARuleThatMatchesNothingIsRefusedOnlyForANewConnector(t *testing.T) {
 	wantNotice(t, publish(t, resume(t, db, first.Mark, rule)).Notices, "public.invoices.iban matches no captured column")
 	_, err = openSource(t, db, rule).Tables(t.Context())
 	rig.Check(t, err)
+
+	// The slot is all that the validation of a change knows of an earlier run.
+	createSlot(t, openSource(t, db))
+	equal(t, "problems", Preflight(t.Context(), configure(t, db, rule)), nil)
 }
 
 func TestALaterTableThatARuleNearlyMatchesStopsTheConnector(t *testing.T) {
