@@ -10,12 +10,14 @@ import (
 
 // advise reports what will surprise the owner of a captured table.
 func (p *plan) advise(t *target) {
+	if p.streams || !p.source.cfg.Snapshot.Startup.Stream {
+		p.adviseOnKey(t)
+	}
 	if !p.streams {
 		return
 	}
 	pub := p.publication
 	key := p.recordKey(t)
-	p.adviseOnKey(t)
 	for _, member := range t.members {
 		switch refusal := pub.refusal(member, p.source.server.Version); {
 		case !pub.needsIdentity():

@@ -28,7 +28,9 @@ func configure(t *testing.T, db *rig.Database, settings ...string) *config.Confi
 	properties := db.Config(map[string]string{"name": "test", "publication.name": "dbz_publication"})
 	for _, setting := range settings {
 		key, value, _ := strings.Cut(setting, "=")
-		properties[key] = value
+		if properties[key] = value; setting == unnamed {
+			delete(properties, key)
+		}
 	}
 	cfg, err := config.Parse(properties)
 	rig.Check(t, err)

@@ -33,7 +33,6 @@ const (
 	slotWaitNotices
 	writerNotices
 	lockNotices
-	filterNotices
 	rereadNotices
 	eventNotices // what happened once; these stay
 	noticeGroups

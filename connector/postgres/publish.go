@@ -71,7 +71,7 @@ func (s *Source) Baseline(ctx context.Context) (string, error) {
 func (s *Source) Tables(ctx context.Context) ([]Captured, error) {
 	s.surveying.Lock()
 	defer s.surveying.Unlock()
-	v, err := s.surveyWithFilters(ctx, nil)
+	v, err := s.survey(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -93,23 +93,19 @@ func TestRowFilterOfALockedTableStopsNoOther(t *testing.T) {
 	db.Exec(t, "CREATE PUBLICATION dbz_publication FOR TABLE a WHERE (id > 1), b WHERE (id > 2)")
 	running := openSource(t, db)
 	first := publish(t, running)
-	pid, commit := holdOpen(t, db, "LOCK a")
+	_, commit := holdOpen(t, db, "LOCK a")
 	db.Exec(t, "CREATE TABLE c (id int PRIMARY KEY)")
 	equal(t, "the filter while running", check(t, running).Publication.Tables[0].RowFilter, "(id > 1)")
 
 	s := resume(t, db, first.Mark)
 	equal(t, "the other table's filter", publish(t, s).Tables[1].RowFilter, "(id > 2)")
-	var current []Captured
-	failed := make(chan error)
-	go func() {
-		var err error
-		current, err = s.Current(t.Context(), []uint32{first.Tables[0].Table.OID})
-		failed <- err
-	}()
-	rig.Eventually(t, "the notice", func() bool { return hasNotice(s.Notices(), "row filter of public.a", pid) })
-	rig.Check(t, s.Ping(t.Context()))
+	locked := []uint32{first.Tables[0].Table.OID}
+	if _, err := s.Current(t.Context(), locked); !hasCode(err, codeLockNotAvailable) {
+		t.Fatalf("a copy is told %v, and not to try again", err)
+	}
 	commit()
-	rig.Check(t, <-failed)
+	current, err := s.Current(t.Context(), locked)
+	rig.Check(t, err)
 	equal(t, "the filter for a copy", current[0].RowFilter, "(id > 1)")
 	equal(t, "the filter after the lock", check(t, s).Publication.Tables[0].RowFilter, "(id > 1)")
 }

@@ -4,16 +4,18 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/walfeed/walfeed/schema"
 )
 
 // unreadFilter stands for a row filter whose table was locked. A query that used it would fail, not read other rows.
 const unreadFilter = `"the publication's row filter is not read yet"`
 
-// filterPause is the time between two tries to print the row filter of a locked table.
-const filterPause = 200 * time.Millisecond
+// FilterUnread reports that the table was locked, so that it must be described again before its rows are read.
+func (c *Captured) FilterUnread() bool { return strings.Contains(c.RowFilter, unreadFilter) }
 
 // A printedFilter is a row filter as SQL, which holds for as long as the table's columns keep their names.
 type printedFilter struct{ columns, sql string }
@@ -59,36 +61,14 @@ func (s *Source) printFilters(ctx context.Context, v *survey) error {
 			continue
 		}
 		if e.filter = s.filters[e.oid].sql; e.filter == "" {
-			e.filter, v.unreadFilters = unreadFilter, append(v.unreadFilters, oid)
+			e.filter, v.lacksFilters = unreadFilter, true
 		}
 		pub.tables[oid] = e
 	}
 	return nil
 }
 
-// surveyWithFilters is surveyOf for a caller that will read the tables, and so would wait for
-// their locks anyway. It leaves the connection to others while it waits.
-func (s *Source) surveyWithFilters(ctx context.Context, families []uint32) (*survey, error) {
-	for waited := false; ; waited = true {
-		v, err := s.surveyOf(ctx, families)
-		if err != nil || len(v.unreadFilters) == 0 {
-			if waited {
-				s.notices.post(filterNotices)
-			}
-			return v, err
-		}
-		var holders string
-		if err := s.useBriefly(ctx, func(ctx context.Context) (err error) {
-			holders, err = LockHolders(ctx, s.conn, v.unreadFilters[:1], AccessShare)
-			return err
-		}); err != nil {
-			return nil, err
-		}
-		if id := v.relations[v.unreadFilters[0]].id; holders != "" {
-			s.notices.post(filterNotices, Notice{Table: id, Waiting: true, Message: fmt.Sprintf("reading the row filter of %s waits for a lock of %s", id, holders)})
-		}
-		if err := pause(ctx, filterPause); err != nil {
-			return nil, err
-		}
-	}
+// lockedFilter is the error of the server for a lock that is not free, which a copy answers by trying again later.
+func lockedFilter(table schema.TableID) error {
+	return &pgconn.PgError{Severity: "ERROR", Code: codeLockNotAvailable, Message: fmt.Sprintf("the row filter of %s cannot be read while the table is locked", table)}
 }

@@ -49,8 +49,8 @@ type survey struct {
 	publication  *publication // the connector's
 	publications publications
 	targets      []*target
-	// unreadFilters are the tables whose row filters could not be printed, because they were locked.
-	unreadFilters []uint32
+	// lacksFilters says that a row filter could not be printed, because its table was locked.
+	lacksFilters bool
 	// identitiesDue holds the statements that replica.identity.autoset.values asks for, by table.
 	identitiesDue map[uint32]string
 }
@@ -113,7 +113,7 @@ func (s *Source) surveyOf(ctx context.Context, families []uint32) (*survey, erro
 
 // Current describes some tables as they are now, the way Publish does. It leaves out those that are gone or not captured.
 func (s *Source) Current(ctx context.Context, oids []uint32) ([]Captured, error) {
-	v, err := s.surveyWithFilters(ctx, oids)
+	v, err := s.surveyOf(ctx, oids)
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +125,11 @@ func (s *Source) Current(ctx context.Context, oids []uint32) ([]Captured, error)
 		// What the publication lacks is for Publish to judge, and a job that only copies needs none of it.
 		p := &plan{source: s, survey: v, streams: s.history.knows(t.oid)}
 		if p.place(t); len(p.kept) > 0 {
-			tables = append(tables, p.kept[0].captured(v.publication))
+			captured := p.kept[0].captured(v.publication)
+			if captured.FilterUnread() {
+				return nil, lockedFilter(t.id)
+			}
+			tables = append(tables, captured)
 		}
 	}
 	return tables, nil

@@ -39,6 +39,8 @@ func TestChoiceOfPublicationIsStable(t *testing.T) {
 	equal(t, "with an earlier version's offset", chosen(resume(t, db, withoutTerms(earlier), unnamed)), "dbz_publication")
 	equal(t, "another new connector", chosen(openSource(t, db, unnamed, "slot.name=other")), "dbz_publication")
 
+	equal(t, "under Flink's name for the key", chosen(openSource(t, db, "debezium.publication.name=dbz_publication", unnamed)), "dbz_publication")
+
 	db.Exec(t, "DROP PUBLICATION "+own)
 	_, err := resume(t, db, mark, unnamed).Publish(t.Context())
 	wantError(t, err, own, "is gone")

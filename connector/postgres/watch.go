@@ -101,7 +101,7 @@ func (s *Source) Check(ctx context.Context) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	if fingerprint != w.last.fingerprint || w.unsettled || len(w.last.unreadFilters) > 0 || w.formerPassed || s.history.wantsSurvey() {
+	if fingerprint != w.last.fingerprint || w.unsettled || w.last.lacksFilters || w.formerPassed || s.history.wantsSurvey() {
 		if report.Publication, err = s.resurvey(ctx); err != nil {
 			return Report{}, err
 		}
@@ -111,7 +111,7 @@ func (s *Source) Check(ctx context.Context) (Report, error) {
 }
 
 func (s *Source) resurvey(ctx context.Context) (*Publication, error) {
-	before, lackedFilters := s.watch.mark, len(s.watch.last.unreadFilters) > 0
+	before, lackedFilters := s.watch.mark, s.watch.last.lacksFilters
 	p, _, err := s.reconcile(ctx, false)
 	if err != nil {
 		return nil, err
