@@ -93,6 +93,7 @@ func (s *Source) checkEntries(p *plan, m *mark) error {
 	pub := p.publication
 	var lost []string
 	var relisted []Notice
+	replaced := replacements{}
 	for _, t := range p.targets {
 		for _, member := range t.members {
 			before, marked := m.current(member.oid)
@@ -100,7 +101,7 @@ func (s *Source) checkEntries(p *plan, m *mark) error {
 			moved := before.parent != t.parentFor(member)
 			switch {
 			case !marked || before.entry == 0 || moved || !member.logged || slices.Contains(pub.entries(member), before.entry) || pub.belongsToOther(before.entry, member):
-			case m.terms != nil && pub.changedOnlyColumns(member, m.terms.entries[before.entry]):
+			case m.terms != nil && pub.changedOnlyColumns(member, m.terms.entries[before.entry]) && replaced.admit(pub.tables[pub.sender(member).oid]):
 				relisted = append(relisted, noticeOf(t.id, "publication %s has a new column list for %s. The rows in the topic lack any new column, "+
 					"and if the table left the publication for that, its changes meanwhile are missing; %s", pub.sql(), t.id, backfillOffer))
 			default:
@@ -133,6 +134,17 @@ func (p *publication) changedOnlyColumns(r *relation, was entryTerms) bool {
 		}
 	}
 	return true
+}
+
+// replacements holds the entries that are taken for replacements, by the transaction that made them.
+type replacements map[uint32][]uint32
+
+// admit adds e, and reports whether its transaction had a command number to spare for removing the entry before it.
+func (r replacements) admit(e entry) bool {
+	if !slices.Contains(r[e.version], e.oid) {
+		r[e.version] = append(r[e.version], e.oid)
+	}
+	return len(r[e.version]) <= int(e.command)
 }
 
 func (s *Source) checkNarrowing(was *publicationTerms, pub *publication) error {

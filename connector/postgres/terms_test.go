@@ -136,3 +136,17 @@ func TestNewColumnListIsNoGap(t *testing.T) {
 		})
 	}
 }
+
+func TestOneNewColumnListDoesNotExcuseAnother(t *testing.T) {
+	db := newDatabase(t, twoTables)
+	db.NeedMajor(t, 15)
+	db.Exec(t, "CREATE PUBLICATION dbz_publication FOR TABLE a (id), b (id)")
+	s := openSource(t, db)
+	publish(t, s)
+	db.Exec(t, "ALTER PUBLICATION dbz_publication SET TABLE a, b")
+	check(t, s)
+	db.Exec(t, "ALTER PUBLICATION dbz_publication DROP TABLE b")
+	db.Exec(t, "ALTER PUBLICATION dbz_publication SET TABLE a (id), b (id)")
+	_, err := s.Check(t.Context())
+	wantError(t, err, "has lost public.b")
+}
