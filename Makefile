@@ -12,7 +12,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 BUILD = go build -ldflags '-w -X main.version=$(VERSION)'
 WITH_BINARY = WALFEED_TEST_BINARY='$(CURDIR)/bin/walfeed'
 
-.PHONY: help build install dist demo setup test test-conda test-postgres test-large chaos lint bench broker clean flink docs
+.PHONY: help build install dist demo setup test test-conda test-postgres test-large test-locks chaos lint bench broker clean flink docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -60,6 +60,9 @@ chaos: setup build ## Inject 500 random faults, and check every change
 test-large: setup build ## Run the fault and snapshot tests at full size
 	$(WITH_BINARY) go test -count=1 -timeout 1h -v ./test/faults -full $(ARGS)
 	$(WITH_BINARY) go test -count=1 -timeout 1h -v ./test/snapshot -run 'ChunksInFlight|Memory|DuringABackfill|ManyTables' -rows 5000000 -tables 5000 $(ARGS)
+
+test-locks: setup build ## Time the application's waits and the lag under many migrations; needs a quiet machine
+	$(WITH_BINARY) go test -count=1 -timeout 1h -v -parallel 1 ./test/snapshot -run MigrationsAreNotHarmed -timed -migrations 30 -seeds 9 $(ARGS)
 
 lint: ## Run golangci-lint and go vet
 	@golangci-lint version 2>/dev/null | grep -qF ' $(GOLANGCI_LINT_VERSION) ' || \

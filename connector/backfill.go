@@ -11,7 +11,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/walfeed/walfeed/connector/postgres"
-	"github.com/walfeed/walfeed/connector/snapshot"
 	"github.com/walfeed/walfeed/offsets"
 	"github.com/walfeed/walfeed/schema/java"
 )
@@ -139,13 +138,8 @@ func (c *copier) planBackfill(ctx context.Context, request *Backfill) (*copyJob,
 }
 
 func (c *copier) checkBackfill(ctx context.Context, job *copyJob) error {
-	conn, err := c.pool.Dial(ctx)
-	if err != nil {
-		return err
-	}
-	defer snapshot.Disconnect(conn)
 	for _, t := range job.tables {
-		if err := cmp.Or(t.CheckKeyColumn(false), t.CheckSQL(ctx, conn)); err != nil {
+		if err := cmp.Or(t.CheckKeyColumn(false), c.pool.Check(ctx, &t.Spec)); err != nil {
 			if postgres.Retriable(err) {
 				return err
 			}
@@ -218,6 +212,10 @@ func (c *copier) steer(job *copyJob, state SnapshotState) {
 		c.notify(job, notifyPaused, nil)
 	default:
 		c.notify(job, notifyResumed, nil)
+	}
+	if job.fresh() {
+		// A created table's changes cannot be withheld for as long as its copy is paused.
+		job.goLive()
 	}
 	job.paused, c.unsaved = state == SnapshotPaused, true
 	job.interrupt()

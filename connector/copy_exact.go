@@ -2,170 +2,109 @@ package connector
 
 import (
 	"context"
-	"errors"
-	"sync"
 	"time"
-
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/walfeed/walfeed/connector/postgres"
 	"github.com/walfeed/walfeed/connector/snapshot"
+	"github.com/walfeed/walfeed/offsets"
 )
 
 // exactView is a snapshot that holds exactly the transactions before a point of the stream.
 type exactView struct {
 	*snapshot.View
-	point uint64
+	point   uint64
+	visible postgres.Snapshot
 }
 
-// newSlot is a slot whose snapshot can still be imported.
-type newSlot struct {
-	postgres.NewSlot
-	conn *pgconn.PgConn
-}
-
-// slotRequest makes a temporary slot in the background, since that waits for
-// every open transaction.
-type slotRequest struct {
-	hurry  func() // ends the delay
-	cancel func()
-	usable chan struct{} // closed if the slot was made
-	done   chan struct{}
-	slot   *newSlot
-	err    error
-}
-
-func (c *copier) createSlot(ctx context.Context, temporary bool) (*newSlot, error) {
-	conn, err := c.replication.get(ctx)
+// openView exports a snapshot from c.conn, which gives way to any session that waits for it.
+// Until the view is closed, whoever uses c.conn holds c.connLock.
+func (c *copier) openView(imported string) (*snapshot.View, postgres.Snapshot, error) {
+	view, err := snapshot.OpenView(c.stopping, c.conn, imported)
 	if err != nil {
-		return nil, err
+		return nil, postgres.Snapshot{}, err
 	}
-	slot, err := c.source.CreateSlot(ctx, conn, temporary)
+	visible, err := postgres.CurrentSnapshot(c.stopping, c.conn)
 	if err != nil {
-		snapshot.Disconnect(conn)
-		return nil, err
+		return nil, visible, err
 	}
-	return &newSlot{slot, conn}, nil
-}
-
-func (c *copier) requestSlot(delay time.Duration) *slotRequest {
-	ctx, cancel := context.WithCancel(c.stopping)
-	hurried := make(chan struct{})
-	request := &slotRequest{hurry: sync.OnceFunc(func() { close(hurried) }), cancel: cancel, usable: make(chan struct{}), done: make(chan struct{})}
-	go func() {
-		defer close(request.done)
-		select {
-		case <-time.After(delay):
-		case <-hurried:
-		case <-ctx.Done():
-		}
-		switch request.slot, request.err = c.createSlot(ctx, true); {
-		case request.err == nil:
-			close(request.usable)
-		case ctx.Err() == nil && delay > 0:
-			c.log.Warn("no slot can be made for the next round, so this one goes on and the connector's slot stands still", "cause", request.err)
-		}
-	}()
-	return request
-}
-
-// close drops the slot, by ending its connection.
-func (r *slotRequest) close() {
-	r.cancel()
-	if <-r.done; r.slot != nil {
-		snapshot.Disconnect(r.slot.conn)
-	}
-}
-
-func (r *slotRequest) noneToSpare() bool {
-	const tooManyConnections = "53300"
-	refusal, refused := errors.AsType[*pgconn.PgError](r.err)
-	return errors.Is(r.err, postgres.ErrNoFreeSlot) || refused && refusal.Code == tooManyConnections
+	view.Watch(&c.connLock)
+	return view, visible, nil
 }
 
 func (c *copier) importView(slot *newSlot) (*exactView, error) {
 	if err := c.connect(); err != nil {
 		return nil, err
 	}
-	view, err := snapshot.OpenView(c.stopping, c.conn, slot.Snapshot)
-	return &exactView{view, slot.ConsistentPoint}, err
+	view, visible, err := c.openView(slot.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	return &exactView{view, slot.ConsistentPoint, visible}, nil
 }
 
-// awaitView sets c.view from a requested slot. If the server has none to spare,
-// the job goes on in live rounds.
-func (c *copier) awaitView(job *copyJob, request *slotRequest) (err error) {
-	defer request.close()
-	request.hurry()
-	for waiting := true; waiting; {
-		select {
-		case <-request.done:
-			waiting = false
-		case <-c.wake:
-			if err := c.serve(); err != nil {
-				return err
-			}
+// exactTurn streams up to a slot's consistent point, and copies under its snapshot for one round.
+func (c *copier) exactTurn(ctx context.Context, job *copyJob) error {
+	if c.view == nil {
+		if locked, err := c.allLocked(ctx, job, job.pending()); err != nil {
+			return err
+		} else if locked {
+			return c.streamFor(ctx, liveRetry)
 		}
 	}
-	switch {
-	case request.noneToSpare():
-		c.log.Warn("there is no slot to spare for an exact snapshot, so the copy goes on beside the stream, "+
-			"and a row may be followed by a change that it already holds", "cause", request.err)
-		job.goLive()
-		job.slotless, c.unsaved = true, true
-		return nil
-	case request.err != nil:
-		return request.err
-	}
-	c.view, err = c.importView(request.slot)
-	return err
-}
-
-// exactTurn streams up to a slot's consistent point, and copies under its snapshot
-// until the next slot is ready.
-func (c *copier) exactTurn(ctx context.Context, job *copyJob) error {
 	if c.follower == nil {
-		view, err := snapshot.OpenView(c.stopping, c.conn, "")
+		view, _, err := c.openView("")
 		if err != nil {
 			return err
 		}
 		return c.runRound(ctx, job, c.newRound(ctx, job, job.pending(), view))
 	}
 	if c.view == nil {
-		if err := c.awaitView(job, c.requestSlot(0)); err != nil || c.view == nil {
+		if err := c.awaitView(ctx, job, c.requestSlot()); err != nil || c.view == nil {
 			return err
 		}
 	}
-	view := c.view
-	c.view = nil
-	if err := c.catchUp(ctx, job, view); err != nil {
+	view, err := c.catchUp(ctx, job)
+	if err != nil || view == nil {
 		return err
 	}
-	round := c.newRound(ctx, job, job.pending(), view.View)
-	if !c.config.Snapshot.Rounds {
-		return c.runRound(ctx, job, round)
+	round := c.newRound(ctx, job, job.pending(), view)
+	switch {
+	case job.kind == offsets.CopyCreated:
+		// The stream comes first here, so the round does not last until there is another slot.
+		return c.runShortRound(ctx, job, round)
+	case c.config.Snapshot.Rounds:
+		return c.runUntilNextSlot(ctx, job, round)
 	}
-	next := c.requestSlot(max(c.config.Snapshot.RoundLength, time.Millisecond))
-	round.Until = next.usable
-	if err := c.runRound(ctx, job, round); err != nil || job.ended || c.stopping.Err() != nil {
-		next.close()
-		return err
-	}
-	return c.awaitView(job, next)
+	return c.runRound(ctx, job, round)
 }
 
-// catchUp streams exactly the transactions that a view holds.
-func (c *copier) catchUp(ctx context.Context, job *copyJob, view *exactView) error {
-	visible, err := postgres.CurrentSnapshot(ctx, c.conn)
-	if err != nil {
-		return err
-	}
+// catchUp takes c.view, and streams exactly the transactions that it holds. It returns
+// nil, and closes the view, if that was released or the job was ended or paused meanwhile.
+func (c *copier) catchUp(ctx context.Context, job *copyJob) (*snapshot.View, error) {
+	view := c.view
+	c.view = nil
 	for c.offset.Position.LSN < view.point {
-		if err := c.follow(ctx, job, leg{until: view.point, sees: visible.Sees}); err != nil {
-			return err
+		if err := c.follow(ctx, leg{until: view.point, sees: view.visible.Sees}); err != nil {
+			return nil, err
 		}
 		if err := c.serve(); err != nil {
-			return err
+			return nil, err
 		}
+	}
+	if view.Released() || job.ended || job.paused {
+		return nil, view.Close(ctx)
+	}
+	return view.View, nil
+}
+
+// streamFor gives the stream a turn, or just lets the time pass if there is none.
+func (c *copier) streamFor(ctx context.Context, length time.Duration) error {
+	if c.follower != nil {
+		return c.follow(ctx, leg{deadline: time.Now().Add(length)})
+	}
+	select {
+	case <-time.After(length):
+	case <-c.stopping.Done():
 	}
 	return nil
 }

@@ -10,20 +10,31 @@ import (
 	"github.com/walfeed/walfeed/schema"
 )
 
-// The copier is the follower's gate. During a first copy it keeps one rule true
+// The copier is the follower's gate. During a first copy, and that of a created table, it keeps one rule true
 // at every commit: the topics equal the copied ranges as of the position.
 
-// withhold makes the gate judge the unfinished tables of a job, or none.
-func (c *copier) withhold(job *copyJob) {
+// withhold makes the gate judge the tables whose exact copy is unfinished or yet to be begun.
+func (c *copier) withhold() {
 	clear(c.withheld)
-	if job != nil && c.withholds(job) {
-		untold := slices.Contains(c.config.Records.Skipped, envelope.Truncate)
+	untold := slices.Contains(c.config.Records.Skipped, envelope.Truncate)
+	for _, job := range c.jobs {
+		if !c.withholds(job) {
+			continue
+		}
 		for _, t := range job.pending() {
 			// Without a truncate event, consumers keep the earlier rows, and need their deletes.
 			if t.Loose = t.Loose || untold && (t.Stale || t.Whole); !t.Loose {
 				c.withheld[t.OID] = t
 			}
 		}
+	}
+	for oid, t := range c.unadopted {
+		if t != nil {
+			c.withheld[oid] = t
+		}
+	}
+	if len(c.withheld) == 0 {
+		c.withheldEvents = withheldEvents{}
 	}
 	c.follower.gate = nil
 	if len(c.withheld) > 0 || c.config.Signals.Table != "" {
@@ -83,10 +94,11 @@ func (c *copier) judgeTable(ctx context.Context, t *jobTable, changes []*step, g
 	copied := make([]bool, 2*len(changes))
 	if key, _ := t.KeyPositions(changes[0].table.Table); key != nil {
 		var err error
-		if copied, err = t.Copied(ctx, c.conn, keysOf(changes, key)); err != nil {
+		if copied, err = c.copiedKeys(ctx, t, keysOf(changes, key)); err != nil {
 			return nil, err
 		}
 	}
+	outbox := c.config.Transforms.IsOutbox(changes[0].table.Table)
 	for i, step := range changes {
 		before, after, change := copied[2*i], copied[2*i+1], &step.change
 		if t.Tainted && !before && endsKey(step) {
@@ -103,11 +115,19 @@ func (c *copier) judgeTable(ctx context.Context, t *jobTable, changes []*step, g
 				change.After[column] = newValue(change, column)
 			}
 			step.kind, change.Op, change.Before, change.KeyOnly = wal.Insert, envelope.Create, nil, false
+		case outbox:
+			c.withholdEvent(step)
 		default:
 			step.kind = wal.Nothing
 		}
 	}
 	return ghosts, nil
+}
+
+func (c *copier) copiedKeys(ctx context.Context, t *jobTable, keys [][]string) ([]bool, error) {
+	c.connLock.Lock()
+	defer c.connLock.Unlock()
+	return t.Copied(ctx, c.conn, keys)
 }
 
 // keysOf lists, column by column, each change's old key and then its new one.

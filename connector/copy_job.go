@@ -48,10 +48,12 @@ type jobTable struct {
 	ended    time.Time // zero until it is reported as done
 }
 
+func newJobTable(oid uint32) *jobTable { return &jobTable{Table: snapshot.Table{OID: oid}} }
+
 func newCopyJob(id string, kind offsets.CopyKind, oids []uint32) *copyJob {
-	job := &copyJob{id: id, kind: kind, live: kind != offsets.CopyFirst && kind != offsets.CopyRepeat}
+	job := &copyJob{id: id, kind: kind, live: kind != offsets.CopyFirst && kind != offsets.CopyRepeat && kind != offsets.CopyCreated}
 	for _, oid := range oids {
-		job.tables = append(job.tables, &jobTable{Table: snapshot.Table{OID: oid}})
+		job.tables = append(job.tables, newJobTable(oid))
 	}
 	return job
 }
@@ -113,7 +115,9 @@ func (j *copyJob) pending() []*jobTable {
 }
 
 // fresh reports whether the topics hold nothing of what the job has not copied.
-func (j *copyJob) fresh() bool { return j.kind == offsets.CopyFirst && !j.live }
+func (j *copyJob) fresh() bool {
+	return (j.kind == offsets.CopyFirst || j.kind == offsets.CopyCreated) && !j.live
+}
 
 // goLive stops withholding, for good: from here on the topics hold changes to
 // ranges that are not copied, and so need their deletes too.
@@ -143,7 +147,15 @@ func (j *copyJob) onRequest() bool {
 
 // incremental reports whether Debezium would call the job an incremental snapshot.
 func (j *copyJob) incremental() bool {
-	return j.kind == offsets.CopyBackfill || j.kind == offsets.CopyAdded
+	return j.kind == offsets.CopyBackfill || j.kind == offsets.CopyAdded || j.kind == offsets.CopyCreated
+}
+
+// phase returns what the task is said to be doing while the job runs.
+func (j *copyJob) phase() Phase {
+	if j.incremental() {
+		return Streaming
+	}
+	return Copying
 }
 
 // sort puts the tables in the order of copying, given their order in the publication.

@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,21 +16,19 @@ const (
 	liveRoundLength = 600 * time.Millisecond
 	// liveCatchUp bounds the stream's turn, which otherwise lasts until it has caught up.
 	liveCatchUp = time.Second
+	// unflushedBytes is more than the server holds back of a record that an open transaction has half written.
+	unflushedBytes = 64 << 10
 	// liveRetry is the stream's turn while no job can go on.
 	liveRetry = 200 * time.Millisecond
 	// visibilityPatience is how long the stream stands still for a commit to become visible.
 	visibilityPatience = 300 * time.Millisecond
 	// The stream stands still while a slot is made, so that is tried briefly and seldom.
-	slotPatience, slotRetry = time.Second, 5 * time.Second
+	slotPatience, slotRetry = 500 * time.Millisecond, 5 * time.Second
 )
 
 // liveTurn gives the oldest job that can go on a short round, and then lets the stream catch up.
 func (c *copier) liveTurn(ctx context.Context, jobs []*copyJob) error {
-	phase := Copying
-	if jobs[0].incremental() {
-		phase = Streaming
-	}
-	c.enter(phase)
+	c.enter(jobs[0].phase())
 	c.watchCommits(true)
 	next := leg{deadline: time.Now().Add(liveRetry)}
 	for _, job := range jobs {
@@ -46,7 +45,7 @@ func (c *copier) liveTurn(ctx context.Context, jobs []*copyJob) error {
 		}
 		next.deadline = time.Now().Add(liveRetry)
 	}
-	return c.follow(ctx, nil, next)
+	return c.follow(ctx, next)
 }
 
 // watchCommits starts or stops noting the transactions that are streamed.
@@ -66,41 +65,58 @@ func (c *copier) liveRound(ctx context.Context, job *copyJob) (copied bool, err 
 		return false, nil
 	}
 	tables := job.pending()
-	ready := slices.DeleteFunc(slices.Clone(tables), func(t *jobTable) bool { return t.NeedsExactRound })
-	if len(ready) == 0 && len(tables) > 0 {
-		return c.keylessRound(ctx, job, tables)
+	if locked, err := c.allLocked(ctx, job, tables); err != nil || locked {
+		return false, cmp.Or(err, c.forgetVisible(ctx))
+	}
+	if len(tables) > 0 && len(liveTables(job)) == 0 {
+		return c.keylessRound(ctx, job)
 	}
 	view, err := c.openLiveView(ctx, job)
 	if err != nil || view == nil {
 		return false, err
 	}
-	round := c.newRound(ctx, job, ready, view)
+	round := c.newRound(ctx, job, liveTables(job), view)
 	round.Live, round.ExactPossible = true, !job.slotless
-	if job.kind != offsets.CopyBlocking {
-		bounded, cancel := context.WithTimeout(ctx, liveRoundLength)
-		defer cancel()
-		round.Until = bounded.Done()
+	if job.kind == offsets.CopyBlocking {
+		return true, c.runRound(ctx, job, round)
 	}
-	return true, c.runRound(ctx, job, round)
+	return true, c.runShortRound(ctx, job, round)
 }
 
-// openLiveView returns a snapshot that holds all that was streamed, or nil if there
-// is none to be had yet. An older one would publish a row after its newer change.
+func liveTables(job *copyJob) []*jobTable {
+	return slices.DeleteFunc(job.pending(), func(t *jobTable) bool { return t.NeedsExactRound })
+}
+
+func (c *copier) runShortRound(ctx context.Context, job *copyJob, round *snapshot.Round) error {
+	bounded, cancel := context.WithTimeout(ctx, liveRoundLength)
+	defer cancel()
+	round.Until = bounded.Done()
+	return c.runRound(ctx, job, round)
+}
+
+// forgetVisible keeps the list of streamed transactions short while no view is opened.
+func (c *copier) forgetVisible(ctx context.Context) error {
+	visible, err := postgres.CurrentSnapshot(ctx, c.conn)
+	c.unseen = slices.DeleteFunc(c.unseen, visible.Sees)
+	return err
+}
+
+// openLiveView returns a snapshot that stands where the stream does, or nil if there is none to be had yet.
+// An older one would publish a row after its newer change, and a newer one a row before its older change.
 func (c *copier) openLiveView(ctx context.Context, job *copyJob) (*snapshot.View, error) {
 	if err := c.outwaitEarlierCommits(ctx, job); err != nil {
 		return nil, err
 	}
 	for deadline, delay := time.Now().Add(visibilityPatience), time.Millisecond; ; delay *= 2 {
-		view, err := snapshot.OpenView(ctx, c.conn, "")
-		if err != nil {
-			return nil, err
-		}
-		visible, err := postgres.CurrentSnapshot(ctx, c.conn)
+		view, visible, err := c.openView("")
 		if err != nil {
 			return nil, err
 		}
 		if c.unseen = slices.DeleteFunc(c.unseen, visible.Sees); len(c.unseen) == 0 && len(job.blockers) == 0 {
-			return view, nil
+			if reached, err := c.streamVisible(ctx, job, visible); err != nil || reached && !job.ended && !job.paused {
+				return view, err
+			}
+			return nil, view.Close(ctx)
 		}
 		if err := view.Close(ctx); err != nil || len(job.blockers) > 0 {
 			return nil, err
@@ -111,6 +127,37 @@ func (c *copier) openLiveView(ctx context.Context, job *copyJob) (*snapshot.View
 		}
 		time.Sleep(delay)
 	}
+}
+
+// streamVisible gives the stream a turn at the transactions that a snapshot holds, and reports whether it has passed them.
+func (c *copier) streamVisible(ctx context.Context, job *copyJob, visible postgres.Snapshot) (reached bool, err error) {
+	c.connLock.Lock()
+	end, err := postgres.WALEnd(ctx, c.conn)
+	c.connLock.Unlock()
+	if err != nil {
+		return false, err
+	}
+	deadline := time.Now().Add(liveCatchUp)
+	stopBefore := func(txID uint32) bool {
+		reached = !visible.Sees(txID)
+		return reached
+	}
+	if err := c.follow(ctx, leg{until: end, stopBefore: stopBefore, deadline: deadline}); err != nil {
+		return false, err
+	}
+	position := c.offset.Position.LSN
+	if reached || position >= end {
+		return true, nil
+	}
+	if time.Now().Before(deadline) {
+		return false, nil // a command has interrupted the turn
+	}
+	// The stream cannot pass a record that is half flushed, and no commit lies beyond that.
+	if len(c.unseen) == 0 && end-position < unflushedBytes {
+		return true, nil
+	}
+	c.wait(job, "the stream to catch up")
+	return false, nil
 }
 
 // outwaitEarlierCommits covers what was streamed before commits were noted,
@@ -134,14 +181,11 @@ func (c *copier) outwaitEarlierCommits(ctx context.Context, job *copyJob) error 
 
 // keylessRound copies tables whose records have no key in one exact round, since
 // a change that such a copy already held would count twice.
-func (c *copier) keylessRound(ctx context.Context, job *copyJob, tables []*jobTable) (copied bool, err error) {
+func (c *copier) keylessRound(ctx context.Context, job *copyJob) (copied bool, err error) {
 	if time.Now().Before(job.retryAt) {
-		// Only a view can clear the list, which this job does not need.
-		visible, err := postgres.CurrentSnapshot(ctx, c.conn)
-		c.unseen = slices.DeleteFunc(c.unseen, visible.Sees)
-		return false, err
+		return false, c.forgetVisible(ctx)
 	}
-	request := c.requestSlot(0)
+	request := c.requestSlot()
 	select {
 	case <-request.done:
 	case <-time.After(slotPatience):
@@ -150,18 +194,12 @@ func (c *copier) keylessRound(ctx context.Context, job *copyJob, tables []*jobTa
 		c.wait(job, "a moment without a long transaction, to copy a table that has no key")
 		return false, nil
 	}
-	if err := c.awaitView(job, request); err != nil {
+	if err := c.awaitView(ctx, job, request); err != nil || c.view == nil {
 		return false, err
 	}
-	view := c.view
-	if c.view = nil; view == nil {
-		return false, nil
-	}
-	if err := c.catchUp(ctx, nil, view); err != nil {
+	view, err := c.catchUp(ctx, job)
+	if err != nil || view == nil {
 		return false, err
 	}
-	if job.ended || job.paused {
-		return false, view.Close(ctx)
-	}
-	return true, c.runRound(ctx, job, c.newRound(ctx, job, tables, view.View))
+	return true, c.runRound(ctx, job, c.newRound(ctx, job, job.pending(), view))
 }

@@ -65,7 +65,7 @@ func (c *copier) runRound(ctx context.Context, job *copyJob, round *snapshot.Rou
 		if !job.ended {
 			c.end(job, SnapshotFailed, err)
 		}
-		err = nil
+		err = c.checkpoint(true)
 	}
 	if err != nil {
 		if !c.task.retriable(err) && ctx.Err() == nil {

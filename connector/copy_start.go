@@ -8,7 +8,6 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/walfeed/walfeed/connector/config"
 	"github.com/walfeed/walfeed/connector/postgres"
 	"github.com/walfeed/walfeed/connector/snapshot"
 	"github.com/walfeed/walfeed/offsets"
@@ -26,13 +25,13 @@ func (c *copier) start(ctx context.Context) (err error) {
 			"set snapshot.mode=initial to copy the tables again, or delete the offset to stream without them")
 	case c.offset.CopyAbandoned:
 		c.log.Warn("Debezium did not finish its snapshot, so the tables are copied from the start")
-		replication, err = c.startAfresh(startup.Copy, true)
+		replication, err = c.startAfresh(ctx, startup.Copy, true)
 	case !c.resumed:
-		replication, err = c.startAfresh(startup.Copy, false)
+		replication, err = c.startAfresh(ctx, startup.Copy, false)
 	default:
 		err = c.resume()
 		if gap, lost := errors.AsType[*postgres.GapError](err); lost && startup.CopyWhenLost {
-			replication, err = c.startOver(gap)
+			replication, err = c.startOver(ctx, gap)
 		}
 	}
 	if err != nil {
@@ -45,6 +44,7 @@ func (c *copier) start(ctx context.Context) (err error) {
 		if c.follower, err = c.startStream(ctx, replication); err != nil {
 			return err
 		}
+		c.follower.onTable = c.noteTable
 	}
 	if !c.copiesAtStart() {
 		c.notify(&copyJob{id: uuid.NewString(), kind: offsets.CopyFirst}, notifySkipped, nil)
@@ -141,7 +141,7 @@ func (c *copier) repeatCopy(tables []postgres.Captured) error {
 }
 
 // startOver follows a lost position with a new slot and a new copy.
-func (c *copier) startOver(gap *postgres.GapError) (*pgconn.PgConn, error) {
+func (c *copier) startOver(ctx context.Context, gap *postgres.GapError) (*pgconn.PgConn, error) {
 	if err := c.checkRenames(); err != nil {
 		return nil, err
 	}
@@ -157,7 +157,7 @@ func (c *copier) startOver(gap *postgres.GapError) (*pgconn.PgConn, error) {
 	c.source.Close()
 	c.source, c.slot = source, nil
 	c.task.status.attach(c.writer, source)
-	return c.startAfresh(true, true)
+	return c.startAfresh(ctx, true, true)
 }
 
 // checkRenames fails on a rename that would unmask a column, which a new start could no longer tell.
@@ -174,7 +174,7 @@ func (c *copier) checkRenames() error {
 
 // startAfresh starts a connector without a position. With stale, its topics
 // already hold rows. It returns the connection that made the slot, if it made one.
-func (c *copier) startAfresh(copying, stale bool) (replication *pgconn.PgConn, err error) {
+func (c *copier) startAfresh(ctx context.Context, copying, stale bool) (replication *pgconn.PgConn, err error) {
 	publication, err := c.source.Publish(c.stopping)
 	if err != nil {
 		return nil, err
@@ -190,7 +190,7 @@ func (c *copier) startAfresh(copying, stale bool) (replication *pgconn.PgConn, e
 		}
 	}
 	if c.slot != nil {
-		err = c.startOnOldSlot(job, publication.Since)
+		err = c.startOnOldSlot(ctx, job, publication.Since)
 	} else if replication, err = c.startOnNewSlot(job); err != nil {
 		return nil, err
 	}
@@ -204,6 +204,9 @@ func (c *copier) startAfresh(copying, stale bool) (replication *pgconn.PgConn, e
 }
 
 func (c *copier) beginFirstCopy(tables []postgres.Captured, stale bool) (*copyJob, error) {
+	if lostPosition := c.resumed && !c.offset.CopyAbandoned; lostPosition && !c.config.Snapshot.Startup.CopyAlways {
+		tables = c.withoutOutboxes(tables)
+	}
 	job := newCopyJob(uuid.NewString(), offsets.CopyFirst, c.toCopy(tables))
 	for _, t := range job.tables {
 		t.Stale = stale
@@ -218,10 +221,25 @@ func (c *copier) beginFirstCopy(tables []postgres.Captured, stale bool) (*copyJo
 	return job, nil
 }
 
+// withoutOutboxes leaves out the tables whose rows are events that were sent already.
+func (c *copier) withoutOutboxes(tables []postgres.Captured) []postgres.Captured {
+	return slices.DeleteFunc(slices.Clone(tables), func(t postgres.Captured) bool {
+		outbox := c.config.Transforms.IsOutbox(t.Table)
+		if outbox {
+			c.noteSkippedOutbox(t.Table, "the position was lost")
+		}
+		return outbox
+	})
+}
+
 func needsView(job *copyJob) bool { return job != nil && !job.live && len(job.tables) > 0 }
 
 func (c *copier) startOnNewSlot(job *copyJob) (*pgconn.PgConn, error) {
-	slot, err := c.createSlot(c.stopping, false)
+	conn, err := c.replication.get(c.stopping)
+	if err != nil {
+		return nil, err
+	}
+	slot, err := c.createSlot(c.stopping, conn, false)
 	if err != nil {
 		return nil, err
 	}
@@ -236,7 +254,7 @@ func (c *copier) startOnNewSlot(job *copyJob) (*pgconn.PgConn, error) {
 }
 
 // startOnOldSlot starts on a slot that was made beforehand, or whose offset was deleted.
-func (c *copier) startOnOldSlot(job *copyJob, since uint64) error {
+func (c *copier) startOnOldSlot(ctx context.Context, job *copyJob, since uint64) error {
 	slot := c.slot
 	if _, err := c.source.CheckPosition(c.stopping, slot, slot.Confirmed, "", 0); err != nil {
 		return err
@@ -251,14 +269,14 @@ func (c *copier) startOnOldSlot(job *copyJob, since uint64) error {
 	if !needsView(job) {
 		return nil
 	}
-	if err := c.awaitView(job, c.requestSlot(0)); err != nil || c.view == nil {
+	if err := c.awaitView(ctx, job, c.requestSlot()); err != nil || c.view == nil {
 		return err
 	}
 	c.offset.Position.LSN = c.view.point
 	return nil
 }
 
-// adoptLatecomers backfills the tables that appeared while the slot was being
+// adoptLatecomers copies the tables that appeared while the slot was being
 // made. Their first rows lie before the stream's start.
 func (c *copier) adoptLatecomers() error {
 	report, err := c.source.Check(c.stopping)
@@ -270,6 +288,9 @@ func (c *copier) adoptLatecomers() error {
 		_, known := earlier[t.Table.OID]
 		return known
 	})
+	for _, t := range report.Publication.Added {
+		report.Publication.Created = append(report.Publication.Created, t.Table.OID)
+	}
 	return c.adopt(report.Publication)
 }
 
@@ -303,32 +324,9 @@ func (c *copier) startWithoutStream() error {
 	return err
 }
 
-// adopt takes over a new account of the captured tables, with the duty to
-// backfill the added ones.
-func (c *copier) adopt(publication *postgres.Publication) error {
-	if err := c.setCatalog(publication.Tables); err != nil {
-		return err
-	}
-	c.offset.Publication, c.unsaved = publication.Mark, true
-	added := c.toCopy(publication.Added)
-	if len(added) == 0 {
-		return nil
-	}
-	if !c.config.Snapshot.AddedTables {
-		for _, t := range publication.Added {
-			c.log.Warn("a new table is streamed without its existing rows; to copy them, ask for a backfill, "+
-				"or set "+config.AddedTablesKey+"=true beforehand", "table", t.Table.ID.String())
-		}
-		return nil
-	}
-	return c.begin(newCopyJob(uuid.NewString(), offsets.CopyAdded, added))
-}
-
-// toCopy applies snapshot.include.collection.list.
 func (c *copier) toCopy(tables []postgres.Captured) (oids []uint32) {
-	include := c.config.Snapshot.Include
 	for _, t := range tables {
-		if name := t.Table.ID.String(); len(include) == 0 || include.Match(name) || include.Match(c.config.Database.Name+"."+name) {
+		if c.includedInCopies(t.Table.ID) {
 			oids = append(oids, t.Table.OID)
 		}
 	}

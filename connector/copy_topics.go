@@ -6,8 +6,9 @@ const mostExpectedTopics = 4096
 // expectTopics has the writer look up the captured tables' topics in the background.
 func (c *copier) expectTopics() {
 	catalog := c.catalog.Load()
-	c.helpers.Go(func() {
+	c.spawn(func() error {
 		c.writer.Expect(c.stopping, catalog.topics[:min(len(catalog.topics), mostExpectedTopics)], false)
+		return nil
 	})
 }
 
@@ -24,5 +25,8 @@ func (c *copier) createTopics(job *copyJob) {
 			topics = append(topics, catalog.topics[at])
 		}
 	}
-	c.helpers.Go(func() { c.writer.Expect(c.stopping, topics, true) })
+	c.spawn(func() error {
+		c.writer.Expect(c.stopping, topics, true)
+		return nil
+	})
 }

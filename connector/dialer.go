@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/walfeed/walfeed/connector/snapshot"
+	"github.com/walfeed/walfeed/internal/panics"
 )
 
 // dialer opens connections of one kind. Each takes many round trips, so those
@@ -34,7 +35,10 @@ func (d *dialer[Conn]) dialAhead(ctx context.Context, count int) {
 		go func() {
 			defer close(early.done)
 			defer cancel()
-			early.conn, early.err = d.dial(dialing)
+			early.err = panics.Catch(func() (err error) {
+				early.conn, err = d.dial(dialing)
+				return err
+			})
 		}()
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/walfeed/walfeed/connector/wal/pgoutput"
 	"github.com/walfeed/walfeed/envelope"
 	"github.com/walfeed/walfeed/offsets"
+	"github.com/walfeed/walfeed/schema"
 )
 
 // flushAfter bounds how long changes wait in a batch that is not full while
@@ -38,6 +39,8 @@ type follower struct {
 	gate gate
 	// onCommit, if set, is told of each transaction that is received whole.
 	onCommit func(txID uint32)
+	// onTable, if set, is told of each shape of a captured table before its first change.
+	onTable func(context.Context, *schema.Table) error
 
 	// What has been received.
 	position      offsets.Position
@@ -66,8 +69,10 @@ type leg struct {
 	// slot's snapshot sees, and no others.
 	until uint64
 	// sees is that snapshot, for a plugin that does not say where a transaction commits.
-	sees     func(txID uint32) bool
-	deadline time.Time
+	sees func(txID uint32) bool
+	// stopBefore, if set, ends the leg at the first transaction that it accepts, wherever that lies.
+	stopBefore func(txID uint32) bool
+	deadline   time.Time
 }
 
 func (l *leg) excludes(begin *wal.Event) bool {
@@ -140,6 +145,10 @@ func (f *follower) follow(ctx context.Context, leg leg) error {
 		event, err := f.next(deadline)
 		if err != nil {
 			return f.explain(err)
+		}
+		if event.Kind == wal.Begin && leg.stopBefore != nil && leg.stopBefore(event.TxID) {
+			f.unread = event
+			return f.finish(ctx, stopping)
 		}
 		if event.Kind == wal.Begin && leg.excludes(event) {
 			f.unread, event = event, &wal.Event{Kind: wal.Keepalive, LSN: leg.until}

@@ -60,6 +60,11 @@ func (f *follower) describe(ctx context.Context, wire *schema.Table) error {
 	if err != nil {
 		return err
 	}
+	if relation.Captured && f.onTable != nil {
+		if err := f.onTable(ctx, relation.Table); err != nil {
+			return err
+		}
+	}
 	if err := f.learn(wire, relation); err != nil {
 		return err
 	}

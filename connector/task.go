@@ -151,5 +151,5 @@ func (t *Task) retriable(err error) bool {
 		return t.config.Snapshot.Startup.CopyWhenLost
 	}
 	_, network := errors.AsType[net.Error](err)
-	return network || errors.Is(err, snapshot.ErrViewLost) || postgres.Retriable(err) || kafka.Retriable(err)
+	return network || errors.Is(err, snapshot.ErrViewLost) || errors.Is(err, snapshot.ErrInterrupted) || postgres.Retriable(err) || kafka.Retriable(err)
 }

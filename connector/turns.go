@@ -3,6 +3,7 @@ package connector
 import (
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
@@ -24,6 +25,8 @@ type copier struct {
 	jobs []*copyJob
 	// conn holds the round's snapshot. It is nil while there is nothing to copy.
 	conn *pgx.Conn
+	// connLock is held to use conn while a view is open, since the view's watcher uses it too.
+	connLock sync.Mutex
 	// copying tells other goroutines whether there is a conn.
 	copying atomic.Bool
 	pool    snapshot.Pool
@@ -33,7 +36,11 @@ type copier struct {
 	view *exactView
 
 	withheld map[uint32]*jobTable
-	unseen   []uint32 // streamed transactions that no snapshot has been seen to hold
+	// unadopted holds the tables that the stream has met before the catalog check: a created one
+	// as the table that its copy will take over, and any other as nil.
+	unadopted      map[uint32]*jobTable
+	withheldEvents withheldEvents
+	unseen         []uint32 // streamed transactions that no snapshot has been seen to hold
 
 	desk
 	unsaved           bool // the jobs have changed since the last checkpoint
@@ -68,7 +75,7 @@ func (c *copier) setCatalog(tables []postgres.Captured) error {
 // run is all of a session's work after open.
 func (s *session) run(ctx context.Context) error {
 	c := &copier{
-		session: s, lane: s.newLane(ctx), withheld: map[uint32]*jobTable{}, desk: newDesk(),
+		session: s, lane: s.newLane(ctx), withheld: map[uint32]*jobTable{}, unadopted: map[uint32]*jobTable{}, desk: newDesk(),
 		notificationShape: notificationShape(s.config.Records.SchemaNames),
 	}
 	c.ordinary.dial = func(ctx context.Context) (*pgx.Conn, error) { return postgres.DialForCopy(ctx, s.config) }
@@ -99,6 +106,13 @@ func (c *copier) turn(ctx context.Context) (done bool, err error) {
 		return false, err
 	}
 	jobs := slices.DeleteFunc(slices.Clone(c.jobs), func(job *copyJob) bool { return job.paused })
+	if view := c.view; view != nil && !slices.ContainsFunc(jobs, func(job *copyJob) bool { return !job.live }) {
+		// The job that it was opened for has just been ended or paused.
+		c.view = nil
+		if err := view.Close(ctx); err != nil {
+			return false, err
+		}
+	}
 	switch {
 	case c.stopping.Err() != nil:
 		return true, c.stop()
@@ -110,7 +124,7 @@ func (c *copier) turn(ctx context.Context) (done bool, err error) {
 		c.disconnect()
 		c.watchCommits(false)
 		c.enter(Streaming)
-		return false, c.follow(ctx, nil, leg{})
+		return false, c.follow(ctx, leg{})
 	}
 
 	if err := c.connect(); err != nil {
@@ -119,19 +133,25 @@ func (c *copier) turn(ctx context.Context) (done bool, err error) {
 	if err := c.measure(jobs); err != nil {
 		return false, err
 	}
-	if first := jobs[0]; !first.live {
-		c.enter(Copying)
-		for _, job := range jobs[1:] {
-			c.wait(job, "the end of snapshot "+first.id)
-		}
-		return false, c.exactTurn(ctx, first)
+	// An exact copy goes first, because changes are withheld until it ends.
+	at := slices.IndexFunc(jobs, func(job *copyJob) bool { return !job.live })
+	if at < 0 {
+		return false, c.liveTurn(ctx, jobs)
 	}
-	return false, c.liveTurn(ctx, jobs)
+	exact := jobs[at]
+	c.enter(exact.phase())
+	for _, job := range slices.Delete(jobs, at, at+1) {
+		c.wait(job, "the end of snapshot "+exact.id)
+	}
+	if c.follower != nil {
+		c.watchCommits(false)
+	}
+	return false, c.exactTurn(ctx, exact)
 }
 
-// follow streams for a leg, withholding what job has not copied, if there is one.
-func (c *copier) follow(ctx context.Context, job *copyJob, leg leg) error {
-	c.withhold(job)
+// follow streams for a leg, withholding what the exact copies have not copied.
+func (c *copier) follow(ctx context.Context, leg leg) error {
+	c.withhold()
 	return c.follower.follow(ctx, leg)
 }
 
@@ -154,6 +174,8 @@ func (c *copier) disconnect() {
 	c.pool.Close()
 	c.ordinary.dropUnused()
 	if c.conn != nil {
+		c.connLock.Lock()
+		defer c.connLock.Unlock()
 		snapshot.Disconnect(c.conn)
 		c.conn = nil
 		c.copying.Store(false)
@@ -162,6 +184,8 @@ func (c *copier) disconnect() {
 
 // measure estimates and orders the tables of new jobs.
 func (c *copier) measure(jobs []*copyJob) error {
+	c.connLock.Lock()
+	defer c.connLock.Unlock()
 	rank := c.catalog.Load().rank
 	for _, job := range jobs {
 		if job.measured {

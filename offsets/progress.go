@@ -23,7 +23,8 @@ type CopyKind string
 const (
 	CopyFirst    CopyKind = "initial"     // the topics hold nothing of these tables yet
 	CopyRepeat   CopyKind = "repeat"      // snapshot.mode=always
-	CopyAdded    CopyKind = "added"       // tables that were captured later
+	CopyCreated  CopyKind = "created"     // tables that were made under the connector, whose topics hold nothing yet
+	CopyAdded    CopyKind = "added"       // older tables that were captured later
 	CopyBackfill CopyKind = "incremental" // on request, beside the stream
 	CopyBlocking CopyKind = "blocking"    // on request, while the stream waits
 )

@@ -84,7 +84,7 @@ func (p *Progress) UnmarshalText(text []byte) error {
 }
 
 func (c *Copy) check() error {
-	if !slices.Contains([]CopyKind{CopyFirst, CopyRepeat, CopyAdded, CopyBackfill, CopyBlocking}, c.Kind) {
+	if !slices.Contains([]CopyKind{CopyFirst, CopyRepeat, CopyCreated, CopyAdded, CopyBackfill, CopyBlocking}, c.Kind) {
 		return fmt.Errorf("unknown kind of copy %q", c.Kind)
 	}
 	for _, part := range c.Parts {

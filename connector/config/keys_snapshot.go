@@ -57,15 +57,17 @@ type ChunkKey struct {
 
 // Snapshot holds the settings of copies.
 type Snapshot struct {
-	Startup     Startup
-	AddedTables bool // copy a table that is captured later
-	Include     java.Patterns
-	Selects     map[string]string // statements by schema.table
-	Order       TableOrder
+	Startup       Startup
+	AddedTables   bool // copy an older table that is captured later
+	CreatedTables bool // copy a table that is created under the connector
+	Include       java.Patterns
+	Selects       map[string]string // statements by schema.table
+	Order         TableOrder
 
 	Rounds           bool // false: one round without a time bound
 	Live             bool // a first copy withholds nothing
 	RoundLength      time.Duration
+	RoundsEndEarly   bool // a round gives way to the changes of tables that are copied already
 	Readers          int
 	CloseIdleReaders bool
 	RowsPerSecond    int // 0: no limit
@@ -111,7 +113,7 @@ func snapshotArea(c *Config) area {
 			if s.Readers == 0 {
 				s.Readers = min(max(runtime.GOMAXPROCS(0)/2, 2), 4)
 			}
-			s.Readers = min(s.Readers, given.pool-1)
+			s.Readers, s.RoundsEndEarly = min(s.Readers, given.pool-1), !c.IsSet("snapshot.round.ms")
 			s.BackfillChunkSize = cmp.Or(s.BackfillChunkSize, s.ChunkSize)
 			s.FetchSize = cmp.Or(given.fetchSize, s.FetchSize)
 		},
@@ -133,7 +135,7 @@ func startupKeys(s *Snapshot, given *snapshotChoices) []*key {
 		boolean(based+"snapshot.schema", &given.ignored, false, "Has no effect: tables are always described from the catalog."),
 		boolean(based+"snapshot.on.schema.error", &given.ignored, false, "Has no effect: there is no schema history."),
 		parsed(AddedTablesKey, &s.AddedTables, "", "Copy the rows of a table that is captured later. "+
-			"When unset, this is done if the startup mode copies tables.", parseBool).typed("BOOLEAN"),
+			"When unset, this is done if the startup mode copies tables, and always for a table that is created under the connector. An older outbox is never copied.", parseBool).typed("BOOLEAN"),
 		patterns("snapshot.include.collection.list", &s.Include, "Copy only these of the captured tables. The others are just streamed."),
 		list(selectsKey, &given.selectTables, "", "Tables, as `schema.table`, that are copied by a statement of their own.").guard(),
 		family(selectsKey+".<schema.table>", "The SELECT for such a table. It runs whole, so it cannot resume.",
@@ -156,7 +158,8 @@ func readerKeys(s *Snapshot, given *snapshotChoices) []*key {
 			"With `false`, a first copy is one round: a single point in time, during which the slot stands still."),
 		boolean("scan.incremental.snapshot.backfill.skip", &s.Live, false,
 			"Make the first copy beside the stream, with no second slot. A row may then be followed by a change that it already holds."),
-		millis("snapshot.round.ms", &s.RoundLength, time.Minute, "How long a first copy reads under one snapshot before the stream catches up."),
+		millis("snapshot.round.ms", &s.RoundLength, time.Minute, "How long a first copy reads under one snapshot before the stream catches up. "+
+			"When unset, a round also ends after about a second if changes are waiting and some table is copied already."),
 		integer("snapshot.max.threads", &s.Readers, 0, 0, 1024, "Parallel readers. 0 means half the cores, from 2 to 4.").important(),
 		integer("connection.pool.size", &given.pool, 20, 2, math.MaxInt32, "The most connections that a copy reads with, one of which holds the snapshot."),
 		boolean("scan.incremental.close-idle-reader.enabled", &s.CloseIdleReaders, false,
@@ -202,8 +205,9 @@ func (given *snapshotChoices) checkStartup(p *parser) {
 		flink.CopyAlways, flink.CopyWhenLost = s.Startup.CopyAlways, s.Startup.CopyWhenLost
 		s.Startup = flink
 	}
+	s.CreatedTables = s.AddedTables
 	if !p.config.IsSet(AddedTablesKey) {
-		s.AddedTables = s.Startup.Copy
+		s.AddedTables, s.CreatedTables = s.Startup.Copy, true
 	}
 }
 

@@ -25,6 +25,10 @@ func (s *Source) adopt(ctx context.Context, p *plan) (Publication, error) {
 	}
 	isWaiting := func(t *target) bool { return waiting[t] }
 	kept, added := slices.DeleteFunc(p.kept, isWaiting), slices.DeleteFunc(added, isWaiting)
+	added, created, err := s.sortOutCreated(ctx, added, p.publication, before)
+	if err != nil {
+		return Publication{}, err
+	}
 	if before != nil {
 		if err := s.reportChanges(ctx, kept, p.survey, before); err != nil {
 			return Publication{}, err
@@ -36,13 +40,19 @@ func (s *Source) adopt(ctx context.Context, p *plan) (Publication, error) {
 	w := &s.watch
 	w.resumed, w.split, w.mark, w.last, w.added = true, false, m.String(), p.survey, relations{}
 	w.unsettled = w.unsettled || len(waiting) > 0
-	return Publication{Tables: s.describeAll(kept, p.publication), Added: s.describeAll(added, p.publication), Mark: w.mark, Notices: s.Notices()}, nil
+	return Publication{Tables: s.describeAll(kept, p.publication), Added: s.describeAll(added, p.publication), Created: created, Mark: w.mark, Notices: s.Notices()}, nil
+}
+
+// justAdded reports whether walfeed has added a table to the publication since the last survey.
+func (s *Source) justAdded(t *target) bool {
+	_, added := s.watch.added[t.sources()[0].oid]
+	return added
 }
 
 func (s *Source) needsBackfill(t *target, p *publication, before *mark) bool {
 	passedOver := s.history.takePassedOver(t.oid)
 	known, marked := before.current(t.oid)
-	_, justAdded := s.watch.added[t.sources()[0].oid]
+	justAdded := s.justAdded(t)
 	switch {
 	case !s.watch.resumed:
 		return false
@@ -55,16 +65,12 @@ func (s *Source) needsBackfill(t *target, p *publication, before *mark) bool {
 		return true
 	}
 	// The stream has every row of a table that was published, and matched the lists, from its creation.
-	publishedFromBirth := p.allTables || t.parent != nil && !t.attached && !justAdded && slices.ContainsFunc(p.entries(t.parent), func(oid uint32) bool { return oid < t.oid })
-	// A table that was filled while it was unlogged got a new file when that ended.
-	return !publishedFromBirth || t.rewritten || t.oid <= before.newestTable || before.lists != s.selection.digest() || t.kind == kindPartitioned
+	return !publishedFromBirth(t, p, justAdded) || mayHaveUnloggedRows(t) || t.oid <= before.newestTable || before.lists != s.selection.digest()
 }
 
 func (s *Source) newMark(kept []*target, v *survey, before *mark) *mark {
 	m := &mark{publication: v.publication.oid, lists: s.selection.digest(), tables: map[uint32]markedTable{}}
-	for oid := range v.relations {
-		m.newestTable = max(m.newestTable, oid)
-	}
+	m.newestTable = s.newestSettled(kept, v, before)
 	for _, t := range kept {
 		own := markedTable{lastColumn: t.lastColumn, key: t.columnNames(t.key()), hidden: s.hiding.columnsOf(t.relation, t.relation)}
 		if t.kind == kindPartitioned {
@@ -155,17 +161,11 @@ func (s *Source) reportPartition(ctx context.Context, t *target, partition *rela
 	if partition.attached && s.server.Version < version15 && s.plugin == config.Pgoutput {
 		s.watch.restartAfter = nextWALEnd // also after an earlier request, which may lie before this partition
 	}
-	var empty bool
-	// pg_relation_size takes a lock. If that is not free at once, say that there may be rows.
-	err := s.use(ctx, func(ctx context.Context) error {
-		results, err := s.conn.PgConn().Exec(ctx, "SET LOCAL lock_timeout = 100; SELECT pg_relation_size("+oidText(partition.oid)+") = 0").ReadAll()
-		empty = err == nil && string(results[1].Rows[0][0]) == "t"
-		return err
-	})
-	if err != nil && !hasCode(err, codeLockNotAvailable) {
+	empty, err := s.emptyTables(ctx, []*relation{partition})
+	if err != nil {
 		return err
 	}
-	if !empty {
+	if !empty[partition.oid] {
 		s.notices.record(noticeOf(t.id, "partition %s was attached to %s, and PostgreSQL sends no events for the rows that it held; %s", partition.id, t.id, backfillOffer))
 	}
 	return nil

@@ -49,6 +49,9 @@ const tlsRefused = "server refused TLS connection"
 // ErrNoFreeSlot says that max_replication_slots is used up.
 var ErrNoFreeSlot = errors.New("all replication slots are in use: drop one that `walfeed slots` shows to be an orphan, or raise max_replication_slots and restart PostgreSQL")
 
+// ErrNoFreeConnection says that the server, the database or the role has no connection or WAL sender to spare.
+var ErrNoFreeConnection = errors.New("PostgreSQL has no free connection")
+
 var errPooler = &settingError{"database.hostname", errors.New("the server does not speak the replication protocol, " +
 	"as happens behind a connection pooler: connect to PostgreSQL directly")}
 
@@ -139,7 +142,7 @@ func explainConnect(err error, cfg *config.Config) error {
 	case hasCode(err, codeProtocolViolation) && strings.Contains(refusal.Message, "replication"):
 		return errPooler
 	case hasCode(err, codeTooManyConnections):
-		return transient("PostgreSQL has no free connection; raise max_connections or max_wal_senders if this lasts: %s", oneLine(cause))
+		return transient("%w; raise max_connections, max_wal_senders or the role's limit if this lasts: %s", ErrNoFreeConnection, oneLine(cause))
 	case isCertificateError(err):
 		return refuse("database.sslrootcert", "the server's certificate is not accepted under database.sslmode=%s", d.TLS.Mode)
 	case strings.Contains(cause.Error(), tlsRefused) && d.TLS.Mode != "prefer" && d.TLS.Mode != "allow":

@@ -39,3 +39,11 @@ func LockHolders(ctx context.Context, conn *pgx.Conn, tables []uint32, wanted Lo
 	}
 	return strings.Join(holders, ", "), nil
 }
+
+// IsBlocked reports whether a session waits for another's lock or transaction.
+func IsBlocked(ctx context.Context, conn *pgx.Conn, pid uint32) (blocked bool, err error) {
+	if err := conn.QueryRow(ctx, "SELECT cardinality(pg_blocking_pids($1)) > 0", pid).Scan(&blocked); err != nil {
+		return false, fmt.Errorf("looking for what pid %d waits for: %w", pid, err)
+	}
+	return blocked, nil
+}

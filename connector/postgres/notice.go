@@ -79,6 +79,9 @@ func (b *noticeBoard) log(group noticeGroup, notices []Notice) (fresh []Notice) 
 	return fresh
 }
 
+// Record logs something that happened once, and keeps it among the notices.
+func (s *Source) Record(notice Notice) { s.notices.record(notice) }
+
 // Notices returns all current notices. It does not wait for the server.
 func (s *Source) Notices() []Notice {
 	s.notices.mu.Lock()

@@ -17,6 +17,8 @@ type Publication struct {
 	// Added are the Tables whose existing rows the stream will not bring. Every transaction
 	// that wrote to one before it was published has ended.
 	Added []Captured
+	// Created holds the OIDs of those of Added that were made under the connector, so that their topics are empty.
+	Created []uint32
 	// Mark goes into the offset, together with the duty to backfill Added, and comes back to Resume.
 	Mark string
 	// Since is set when the publication was created after the slot, which cannot be read before this position.

@@ -60,9 +60,12 @@ type layout struct {
 	leaves  int64
 	// otherLeaves lists the partitions that have topics of their own, or are left out.
 	otherLeaves []string
-	pages       int64 // of the largest leaf
-	bytes       int64 // with TOAST
-	rows        int64 // an estimate; 0 if there is none
+	// leafOIDs lists the partitions of a table that is read one of them at a time.
+	leafOIDs []uint32
+	pages    int64 // of the largest leaf
+	allPages int64
+	bytes    int64 // with TOAST
+	rows     int64 // an estimate; 0 if there is none
 
 	key     []offsets.KeyColumn // nil if it cannot be split by key
 	unique  bool                // key is that of a unique index
@@ -71,7 +74,8 @@ type layout struct {
 	tidRanges bool
 }
 
-// Unique indexes in the order of the key's own operators, the replica identity first.
+// Unique indexes in the order of the key's own operators, the replica identity first. From PostgreSQL 18 on,
+// attnotnull is also set by a constraint that is NOT VALID, under which old rows may hold NULL.
 const keysQuery = `
 	SELECT ARRAY(SELECT attname::text FROM unnest(indkey::int2[]) WITH ORDINALITY k(attnum, n)
 			JOIN pg_attribute a ON attrelid = indrelid AND a.attnum = k.attnum WHERE n <= indnkeyatts ORDER BY n)
@@ -79,7 +83,8 @@ const keysQuery = `
 	WHERE indrelid = $1 AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL AND NOT EXISTS (
 		SELECT FROM generate_series(0, indnkeyatts - 1) n
 			JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[n] JOIN pg_opclass o ON o.oid = indclass[n]
-		WHERE NOT (attnotnull AND attcollation = indcollation[n] AND indoption[n] = 0 AND opcdefault AND pg_opclass_is_visible(o.oid)))
+		WHERE NOT (attnotnull AND attcollation = indcollation[n] AND indoption[n] = 0 AND opcdefault AND pg_opclass_is_visible(o.oid))
+			OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = indrelid AND contype = 'n' AND NOT convalidated AND attnum = ANY (conkey)))
 	ORDER BY indisreplident DESC, indisprimary DESC, indexrelid`
 
 // readLayout reads the catalog in a transaction that has locked the table.
@@ -106,9 +111,12 @@ func readLayout(ctx context.Context, conn *pgx.Conn, t *Table, withholding bool)
 	batch.Queue(storageOf("ARRAY[$1::oid]")+`
 		SELECT count(*), coalesce(max(pg_relation_size(oid)), 0) / current_setting('block_size')::int8,
 			coalesce(sum(pg_relation_size(oid) + coalesce(pg_relation_size(nullif(reltoastrelid, 0)), 0)), 0)::int8,
-			coalesce(sum(`+estimatedRows+`), 0)::int8, current_setting('server_version_num')::int >= 140000
+			coalesce(sum(`+estimatedRows+`), 0)::int8, current_setting('server_version_num')::int >= 140000,
+			coalesce(sum(pg_relation_size(oid)), 0)::int8 / current_setting('block_size')::int8
 		FROM storage JOIN pg_class USING (oid)`, t.OID).
-		QueryRow(func(row pgx.Row) error { return row.Scan(&l.leaves, &l.pages, &l.bytes, &l.rows, &l.tidRanges) })
+		QueryRow(func(row pgx.Row) error {
+			return row.Scan(&l.leaves, &l.pages, &l.bytes, &l.rows, &l.tidRanges, &l.allPages)
+		})
 	if t.Partitioned {
 		batch.Queue(storageOf("ARRAY[$1::oid]")+`SELECT ARRAY(SELECT oid::text FROM tree WHERE relkind <> 'p' AND oid <> ALL(coalesce($2::oid[], '{}')))`,
 			t.OID, t.Leaves).QueryRow(func(row pgx.Row) error { return row.Scan(&l.otherLeaves) })
@@ -118,6 +126,10 @@ func readLayout(ctx context.Context, conn *pgx.Conn, t *Table, withholding bool)
 	}
 	if err := t.CheckKeyColumn(withholding); err != nil || t.Select != "" {
 		return l, err
+	}
+	if t.scope == oneLeaf {
+		l.leafOIDs = t.Leaves
+		return l, nil
 	}
 	var names []string
 	names, l.unique = t.chooseKey(keys, withholding)

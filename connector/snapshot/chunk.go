@@ -3,12 +3,14 @@ package snapshot
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/walfeed/walfeed/envelope"
+	"github.com/walfeed/walfeed/internal/panics"
 	"github.com/walfeed/walfeed/offsets"
 	"github.com/walfeed/walfeed/schema"
 )
@@ -45,21 +47,25 @@ func (r *reader) copyChunk(ctx context.Context, w *work) (err error) {
 	var rows int
 	r.queue.update(func() { from, rows = w.free(), r.chunkRows(w) })
 	c := &chunk{reader: r, work: w, change: envelope.Change{Op: envelope.Read, Source: r.Source}}
-	if w.Select == "" {
-		if c.cut, err = w.splitter.next(ctx, r.conn, *from, rows); err != nil {
-			return err
-		}
+	switch {
+	case len(w.splitter.leafOIDs) > 0:
+		c.cut, err = r.nextOfLeaf(ctx, w, from.Range, rows)
+	case w.Select == "":
+		c.cut, err = w.splitter.next(ctx, r.conn, *from, rows)
 	}
-	c.span = r.queue.claim(w, from, c.cut.Range)
+	if err != nil {
+		return err
+	}
 	query, err := c.query(ctx)
 	if err != nil {
 		return err
 	}
+	c.span = r.queue.claim(w, from, c.cut.Range)
 	if err := c.send(ctx, query); err != nil {
 		return err
 	}
 	r.inTransaction = false
-	r.queue.update(c.adapt)
+	r.queue.update(func() { w.lockedSince = time.Time{}; c.adapt() })
 	return nil
 }
 
@@ -72,7 +78,8 @@ func (c *chunk) adapt() {
 		w.chunkRows = w.splitter.rowsByBytes()
 	case c.rows > 0:
 		aim := chunkTime
-		if c.Live {
+		// A chunk that is not in key order cannot be cut short for a session that waits.
+		if c.Live || w.splitter.key == nil {
 			aim = liveChunkTime
 		}
 		w.chunkRows = adaptedRows(c.chunkRows(w), c.rows, time.Since(c.firstRow), aim)
@@ -88,17 +95,21 @@ func (c *chunk) query(ctx context.Context) (string, error) {
 	}
 	const free = "SET LOCAL enable_seqscan = on; SET LOCAL enable_sort = on; "
 	if w.Select != "" {
-		return fmt.Sprintf("%sCOPY (SELECT %s FROM %s s) TO STDOUT; COMMIT", free, columnList(names), enclose(w.statement())), nil
+		return fmt.Sprintf("%sCOPY (SELECT %s FROM %s s) TO STDOUT; %s", free, columnList(names), enclose(w.statement()), c.end()), nil
 	}
 	key := pageKey
 	if w.splitter.key != nil {
 		key = keyNames(w.splitter.key)
 	}
-	settings, condition, order := "", within(key, c.cut.Range), ""
+	from, bounds := w.from(), c.cut.Range
+	if c.cut.leaf != "" {
+		from, bounds = c.cut.leaf, c.cut.pages
+	}
+	settings, condition, order := "", within(key, bounds), ""
 	for _, filter := range w.filters() {
 		settings, condition = "SET LOCAL enable_sort = on; ", condition+" AND "+enclose(filter)
 	}
-	switch bounded := len(c.cut.Low)+len(c.cut.High) > 0; {
+	switch bounded := len(bounds.Low)+len(bounds.High) > 0; {
 	case c.cut.limit > 0:
 		order = fmt.Sprintf(" ORDER BY %s LIMIT %d", columnList(key), c.cut.limit+1)
 	case !bounded:
@@ -108,7 +119,7 @@ func (c *chunk) query(ctx context.Context) (string, error) {
 		order = fmt.Sprintf(" ORDER BY %s LIMIT %d", columnList(key), c.cut.counted)
 	}
 	c.ordered = order != ""
-	return fmt.Sprintf("%sCOPY (SELECT %s FROM %s WHERE %s%s) TO STDOUT; COMMIT", settings, columnList(names), w.from(), condition, order), nil
+	return fmt.Sprintf("%sCOPY (SELECT %s FROM %s WHERE %s%s) TO STDOUT; %s", settings, columnList(names), from, condition, order, c.end()), nil
 }
 
 // filters returns the conditions that a published row meets.
@@ -152,11 +163,20 @@ func (c *chunk) send(ctx context.Context, query string) error {
 	if c.in == nil {
 		c.in = bufio.NewReaderSize(nil, readBufferBytes)
 	}
-	err := copyOut(ctx, c.conn.PgConn(), c.in, query, func(line []byte, last bool) error { return c.receive(ctx, line, last) })
-	if err == nil && !c.finished {
-		err = c.finish(false)
+	// A panic must not keep the lock that checkpoints wait for.
+	err := panics.Catch(func() error {
+		err := copyOut(ctx, c.conn.PgConn(), c.in, query, func(line []byte, last bool) error { return c.receive(ctx, line, last) })
+		if err == nil && !c.finished {
+			return c.finish(false)
+		}
+		return err
+	})
+	// A statement can meet a lock that the reader does not hold yet: an index's, or that of a table in a filter.
+	if hasCode(err, lockNotAvailable) && c.rows == 0 && !c.onView {
+		c.queue.update(func() { c.span.taken = false; c.queue.noteLocked(c.work) })
+		err = errYielded
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, errYielded) {
 		// Before the checkpoint that may be waiting can commit half a chunk.
 		c.queue.fail(explain(c.work, err))
 	}
@@ -183,6 +203,9 @@ func (c *chunk) receive(ctx context.Context, line []byte, last bool) error {
 		c.rest = c.keyInHand()
 		return nil
 	default:
+		if c.ordered && c.blockingSince.Load() != nil {
+			return c.giveBack()
+		}
 		if c.ordered && c.pausing.Load() {
 			if err := c.pause(ctx); err != nil {
 				return err
@@ -212,14 +235,22 @@ func (c *chunk) keyInHand() (key offsets.Bound) {
 	return key
 }
 
-// pause lets a checkpoint pass, with the chunk counted as copied up to the row in hand.
-func (c *chunk) pause(ctx context.Context) error {
+// accountForRows counts the chunk as copied up to the row in hand.
+func (c *chunk) accountForRows() error {
 	if err := c.lane.Flush(); err != nil {
 		return err
 	}
 	c.report()
 	reached := c.keyInHand()
 	c.queue.update(func() { c.span.Low = reached })
+	return nil
+}
+
+// pause lets a checkpoint pass.
+func (c *chunk) pause(ctx context.Context) error {
+	if err := c.accountForRows(); err != nil {
+		return err
+	}
 	paused := time.Now()
 	c.sending.RUnlock()
 	c.sending.RLock()

@@ -2,17 +2,21 @@ package snapshot
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/walfeed/walfeed/connector/postgres"
 )
 
 // readerSettings make row-level security an error where it would hide rows, keep
-// a reader from queueing for a lock, and hold the planner to the key's index
-// whatever the statistics say.
-const readerSettings = `SET row_security = off; SET lock_timeout = '250ms'; SET jit = off;
+// a reader from queueing for the locks that NOWAIT cannot take, such as an index's,
+// and hold the planner to the key's index whatever the statistics say.
+const readerSettings = `SET row_security = off; SET lock_timeout = '5ms'; SET jit = off;
 	SET max_parallel_workers_per_gather = 0; SET synchronize_seqscans = off; SET enable_seqscan = off; SET enable_sort = off`
 
 // Pool keeps the readers' connections, and their pace, from round to round.
@@ -21,6 +25,8 @@ type Pool struct {
 
 	mu   sync.Mutex
 	idle []*pgx.Conn
+	// short is set once the server has refused a connection for want of them.
+	short bool
 	// paid is when the rows read so far fit the rate limit.
 	paid time.Time
 }
@@ -34,6 +40,10 @@ func (p *Pool) get(ctx context.Context) (*pgx.Conn, error) {
 		return conn, nil
 	}
 	p.mu.Unlock()
+	return p.dial(ctx)
+}
+
+func (p *Pool) dial(ctx context.Context) (*pgx.Conn, error) {
 	conn, err := p.Dial(ctx)
 	if err != nil {
 		return nil, err
@@ -48,17 +58,59 @@ func (p *Pool) get(ctx context.Context) (*pgx.Conn, error) {
 func (p *Pool) put(conn *pgx.Conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.short && len(p.idle) > 0 {
+		Disconnect(conn)
+		return
+	}
 	p.idle = append(p.idle, conn)
 }
 
-// Close ends the idle connections. The pool stays usable.
+// noteRefusal reports whether err says that the server has no connection to spare. From then on
+// the copy makes do with one reader, so that the others' connections are left to the application.
+func (p *Pool) noteRefusal(err error, log *slog.Logger) bool {
+	if !errors.Is(err, postgres.ErrNoFreeConnection) {
+		return false
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.short {
+		log.Warn("the copy goes on with one reader", "cause", err)
+	}
+	p.short = true
+	return true
+}
+
+func (p *Pool) isShort() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.short
+}
+
+// Check has the server parse a table's Filter and Select. It passes them if the table is locked or no
+// connection is free, so that it never holds up its caller: a reader checks them again before it runs them.
+func (p *Pool) Check(ctx context.Context, spec *Spec) error {
+	if spec.Filter+spec.Select == "" {
+		return nil
+	}
+	conn, err := p.dial(ctx)
+	if err == nil {
+		defer Disconnect(conn)
+		err = spec.CheckSQL(ctx, conn)
+	}
+	if hasCode(err, lockNotAvailable) || errors.Is(err, postgres.ErrNoFreeConnection) {
+		return nil
+	}
+	return err
+}
+
+// Close ends the idle connections. The pool stays usable, and asks for several again.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, conn := range p.idle {
 		Disconnect(conn)
 	}
-	p.idle = nil
+	p.idle, p.short = nil, false
 }
 
 // Connection is an ordinary or a replication connection.

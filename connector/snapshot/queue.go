@@ -4,8 +4,16 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/walfeed/walfeed/offsets"
+)
+
+const (
+	// lockRetry is the pause between two attempts to lock a table.
+	lockRetry = 20 * time.Millisecond
+	// lockPatience is how long a round keeps its snapshot for tables that are all locked.
+	lockPatience = 200 * time.Millisecond
 )
 
 // work is a table within one round.
@@ -16,6 +24,7 @@ type work struct {
 	planning bool
 	// postponed tables wait for the next round.
 	postponed bool
+	retryAt   time.Time // when to try its lock again
 	empty     bool
 	begun     atomic.Bool // a row has been flushed
 }
@@ -55,6 +64,7 @@ func newQueue(tables []*Table, checkpointRows int) *queue {
 	q.changed.L = &q.mu
 	for _, t := range tables {
 		if !t.done {
+			t.lockedSince = time.Time{}
 			w := &work{Table: t}
 			w.begun.Store(t.Rows() > 0)
 			q.tables = append(q.tables, w)
@@ -91,7 +101,7 @@ func (q *queue) take() *work {
 	for !q.closed {
 		i := slices.IndexFunc(q.tables, q.available)
 		switch {
-		case i < 0 && q.busy == 0:
+		case i < 0 && q.busy == 0 && !slices.ContainsFunc(q.tables, q.awaitsLock):
 			return nil
 		case i < 0:
 		case q.tables[i].Opened:
@@ -106,12 +116,22 @@ func (q *queue) take() *work {
 	return nil
 }
 
+// wanted reports whether the round may still cut a chunk from a table. However short the round, something is tried.
+func (q *queue) wanted(w *work) bool { return !w.postponed && !(q.ending && q.tried && !w.whole()) }
+
 func (q *queue) available(w *work) bool {
-	// However short the round, something is tried.
-	if w.planning || w.postponed || q.ending && q.tried && !w.whole() {
+	if w.planning || !q.wanted(w) || w.Locked() && time.Now().Before(w.retryAt) {
+		return false
+	}
+	if w.scope == oneReader && slices.ContainsFunc(w.left, func(s *span) bool { return s.taken }) {
 		return false
 	}
 	return w.splitter == nil || w.free() != nil
+}
+
+// awaitsLock reports whether the round should go on for a table whose lock may soon be free.
+func (q *queue) awaitsLock(w *work) bool {
+	return q.wanted(w) && w.Locked() && w.retryAt.Sub(w.lockedSince) < lockPatience
 }
 
 // upcoming lists up to most opened tables that no reader has begun, w first.
@@ -199,12 +219,25 @@ func (q *queue) remove(w *work) {
 	q.tables = slices.DeleteFunc(q.tables, func(other *work) bool { return other == w })
 }
 
-// retryLater moves a table behind the others.
+// retry offers a table to the readers again.
+func (q *queue) retry(w *work) { q.update(func() { w.planning = false }) }
+
+// retryLater moves a locked table behind the others.
 func (q *queue) retryLater(w *work) {
 	q.update(func() {
 		w.planning = false
+		q.noteLocked(w)
 		q.tables = append(slices.DeleteFunc(q.tables, func(other *work) bool { return other == w }), w)
 	})
+}
+
+// noteLocked keeps the readers from a table for a moment. The queue's lock must be held.
+func (q *queue) noteLocked(w *work) {
+	if !w.Locked() {
+		w.lockedSince = time.Now()
+	}
+	w.retryAt = time.Now().Add(lockRetry)
+	time.AfterFunc(lockRetry, func() { q.update(func() {}) })
 }
 
 func (q *queue) postpone(w *work) { q.update(func() { w.planning, w.postponed = false, true }) }

@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/walfeed/walfeed/envelope"
+	"github.com/walfeed/walfeed/internal/panics"
 	"github.com/walfeed/walfeed/schema"
 )
 
@@ -26,8 +29,13 @@ var errSkipped = errors.New("skipped")
 type reader struct {
 	*Round
 	conn          *pgx.Conn
+	unwatch       func() (whole bool)
 	in            *bufio.Reader
 	inTransaction bool
+	// onView says that conn is the view's own, because the server has no other to give.
+	onView bool
+	// blockingSince is when another session was first seen to wait for the present transaction.
+	blockingSince atomic.Pointer[time.Time]
 
 	// The table of the last chunk.
 	shape *schema.Table
@@ -46,18 +54,14 @@ func (r *reader) run(ctx context.Context) {
 		if w == nil {
 			return
 		}
-		if err := r.copyNext(ctx, w); err != nil {
+		err := panics.Catch(func() error { return r.copyNext(ctx, w) })
+		if err != nil && !errors.Is(err, errNoConnection) {
 			r.queue.fail(explain(w, err))
 		}
-		r.queue.release()
+		if r.queue.release(); err != nil {
+			return
+		}
 	}
-}
-
-func (r *reader) connect(ctx context.Context) (err error) {
-	if r.conn == nil {
-		r.conn, err = r.Pool.get(ctx)
-	}
-	return err
 }
 
 func (r *reader) closeLane() {
@@ -67,16 +71,6 @@ func (r *reader) closeLane() {
 	r.lane, r.shape = nil, nil
 }
 
-func (r *reader) hangUp() {
-	switch {
-	case r.conn == nil:
-	case r.Settings.CloseIdleReaders || r.conn.IsClosed() || r.inTransaction:
-		Disconnect(r.conn)
-	default:
-		r.Pool.put(r.conn)
-	}
-}
-
 func explain(w *work, err error) error {
 	name := w.Shape.ID
 	refusal, _ := errors.AsType[*pgconn.PgError](err)
@@ -84,9 +78,11 @@ func explain(w *work, err error) error {
 	switch {
 	case refusal != nil && strings.HasPrefix(refusal.Code, dataException) && slices.ContainsFunc(w.Shape.Columns, hidden):
 		return fmt.Errorf("copy table %s: SQLSTATE %s, whose message may quote a masked value: see the server's log", name, refusal.Code)
+	case isOutOfLocks(err):
+		return fmt.Errorf("copy table %s: %w: raise max_locks_per_transaction if this lasts", name, err)
 	case !hasCode(err, insufficientPrivilege):
 		return fmt.Errorf("copy table %s: %w", name, err)
-	case strings.Contains(err.Error(), "row-level security"):
+	case isRowSecurity(err):
 		return fmt.Errorf("copy table %s: %w: its policies would hide rows, so give the connector's role BYPASSRLS", name, err)
 	default:
 		return fmt.Errorf("copy table %s: %w: GRANT SELECT ON %s to the connector's role", name, err, name.SQL())
@@ -95,35 +91,43 @@ func explain(w *work, err error) error {
 
 // copyNext copies a table's next chunk, or puts the table off.
 func (r *reader) copyNext(ctx context.Context, w *work) error {
-	err := r.tryNext(ctx, w)
-	switch {
-	case hasCode(err, lockNotAvailable, deadlockDetected) && !r.conn.IsClosed():
-		if !w.locked {
-			r.Log.Warn("the copy of a table waits for another session's lock", "table", w.Shape.ID.String())
-		}
-		w.locked = true
+	if err := r.connect(ctx); err != nil {
+		r.queue.retry(w)
+		return err
+	}
+	if r.onView {
+		r.View.connLock.Lock()
+		defer r.View.connLock.Unlock()
+	}
+	switch err := r.tryNext(ctx, w); {
+	case errors.Is(err, errYielded):
+		r.hangUp() // which ends the COPY
+	case r.conn.IsClosed() && err != nil:
+		return err
+	case errors.Is(err, errRetry):
+		r.queue.retry(w)
+	case hasCode(err, lockNotAvailable, deadlockDetected):
 		r.queue.retryLater(w)
+	case errors.Is(err, ErrViewLost) && r.View.Released():
+		r.queue.postpone(w)
+	case isOutOfLocks(err) && r.narrowScope(w):
+		r.queue.postpone(w)
 	case errors.Is(err, errChanged):
 		r.Log.Info("a table is left to the next round", "table", w.Shape.ID.String(), "cause", err)
 		r.queue.postpone(w)
 	case !errors.Is(err, errSkipped):
-		return err
+		// The view's own connection must not be left in a failed transaction.
+		return errors.Join(err, r.rollBack(ctx))
 	}
 	return r.rollBack(ctx)
 }
 
-func (r *reader) rollBack(ctx context.Context) error {
-	if !r.inTransaction {
-		return nil
-	}
-	_, err := r.conn.Exec(ctx, "ROLLBACK")
-	r.inTransaction = err != nil
-	return err
-}
-
 func (r *reader) tryNext(ctx context.Context, w *work) error {
-	if err := r.connect(ctx); err != nil {
-		return err
+	if r.onView {
+		// An error must not end the transaction that holds the snapshot.
+		if err := r.beginOnView(ctx); err != nil {
+			return err
+		}
 	}
 	if w.splitter == nil {
 		if err := r.describe(ctx, w); err != nil {
@@ -144,7 +148,6 @@ func (r *reader) tryNext(ctx context.Context, w *work) error {
 	if err != nil {
 		return err
 	}
-	w.locked = false
 	if err := r.prepare(ctx, w, fields); err != nil {
 		return err
 	}
@@ -162,59 +165,27 @@ func (r *reader) describe(ctx context.Context, w *work) error {
 		return errSkipped
 	}
 	r.queue.update(func() { w.Spec = *spec })
-	return spec.CheckSQL(ctx, r.conn)
+	if err := spec.CheckSQL(ctx, r.conn); err != nil {
+		return err
+	}
+	return r.chooseScope(ctx, w)
 }
 
-// lock begins a chunk's transaction, and returns what the table's published
-// columns stand for today. Selecting no rows locks the table as LOCK would, but
-// needs no privilege on the other columns.
-func (r *reader) lock(ctx context.Context, w *work) (fields []pgconn.FieldDescription, err error) {
-	var names []string
-	for i := range w.Shape.Columns {
-		if r.plan.Publishes(i) && w.Select == "" {
-			names = append(names, w.Shape.Columns[i].Name)
-		}
-	}
-	// pg_class is read under the snapshot; regclass and pg_relation_filenode are not.
-	r.inTransaction = true
-	results := r.conn.PgConn().Exec(ctx, fmt.Sprintf(`%s; SELECT %s FROM %s LIMIT 0;
-		%s SELECT %s::regclass::oid = %d AND EXISTS (SELECT FROM tree) AND NOT EXISTS (
-			SELECT FROM storage JOIN pg_class USING (oid) WHERE relfilenode IS DISTINCT FROM pg_relation_filenode(oid))`,
-		importing(r.View.name), columnList(names), w.from(), storageOf(fmt.Sprintf("'{%d}'", w.OID)), literal(w.Shape.ID.SQL()), w.OID))
-	same := false
-	for results.NextResult() {
-		result := results.ResultReader()
-		described := slices.Clone(result.FieldDescriptions())
-		if result.NextRow() {
-			same = string(result.Values()[0]) == "t"
-		} else if len(described) > 0 {
-			fields = described
-		}
-		_, _ = result.Close() // results.Close returns the same
-	}
-	switch err := results.Close(); {
-	case hasCode(err, undefinedTable, undefinedColumn, undefinedSchema), err == nil && !same:
-		return nil, errChanged
-	case hasCode(err, invalidParameter, undefinedObject, notInPrerequisiteState):
-		return nil, fmt.Errorf("%w: %w", ErrViewLost, err)
-	default:
-		return fields, err
-	}
-}
+// fewLeaves is how many partitions are locked without asking how much lock memory the server has.
+const fewLeaves = 32
 
 // findEmptyTables looks from the end of the queue for a table with rows, since
 // the copy's last row is marked. A failure here only costs the mark.
 func (r *reader) findEmptyTables(ctx context.Context) {
 	defer r.hangUp()
-	if len(r.queue.tables) < 2 || r.connect(ctx) != nil {
+	if len(r.queue.tables) < 2 || r.takeConnection(ctx) != nil {
 		return
 	}
 	for _, w := range slices.Backward(r.queue.tables) {
-		if w.Select != "" {
+		if w.Select != "" || len(w.Leaves) > fewLeaves {
 			return
 		}
-		r.inTransaction = true
-		results, err := r.conn.PgConn().Exec(ctx, importing(r.View.name)+"; SELECT 1 FROM "+w.from()+" LIMIT 1").ReadAll()
+		results, err := r.conn.PgConn().Exec(ctx, r.begin()+"; "+lockStatement(w.from())+"; SELECT 1 FROM "+w.from()+" LIMIT 1").ReadAll()
 		if r.rollBack(ctx) != nil || err != nil || len(results[len(results)-1].Rows) > 0 {
 			return
 		}

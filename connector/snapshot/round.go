@@ -17,6 +17,7 @@ const (
 	// but no more often than leastCheckpointRows or checkpointEvery ask.
 	leastCheckpointRows = 4096
 	checkpointEvery     = 500 * time.Millisecond
+	pollEvery           = 50 * time.Millisecond
 )
 
 // Lane takes one reader's rows towards Kafka.
@@ -65,9 +66,16 @@ type Round struct {
 	Abandon <-chan struct{}
 	// Wake asks for a checkpoint.
 	Wake <-chan struct{}
+	// Poll, if set, is called many times a second on the goroutine of Run.
+	Poll func() error
 
 	queue *queue
 	specs specCache
+	// readers counts those that have not left for want of a connection.
+	readers     atomic.Int32
+	stopReading func()
+	// interrupted is set when the readers were cut off while a chunk may have been half sent.
+	interrupted atomic.Bool
 	// sending is held, shared, while a chunk has sent rows that the state of Tables does not account for.
 	sending sync.RWMutex
 	// pausing asks the chunks that come in key order to let go of sending before their end.
@@ -76,8 +84,8 @@ type Round struct {
 	marking sync.Mutex
 }
 
-// Run copies until nothing is left that the view can serve, or it is told to
-// end. It ends on a checkpoint. After an error, rows may have been flushed that
+// Run copies until nothing is left that the view can serve, the view is released, the
+// remaining tables are all locked, or it is told to end. It ends on a checkpoint. After an error, rows may have been flushed that
 // the state of Tables does not account for.
 func (r *Round) Run(ctx context.Context) error {
 	reading, cancel := context.WithCancel(ctx)
@@ -85,8 +93,10 @@ func (r *Round) Run(ctx context.Context) error {
 	r.queue = newQueue(r.Tables, max(leastCheckpointRows, (r.Settings.Readers+1)*r.ChunkSize/2))
 	defer context.AfterFunc(reading, r.queue.close)()
 
+	r.stopReading = cancel
+	r.readers.Store(int32(r.Settings.Readers))
 	if r.Source.Snapshot != envelope.SnapshotIncremental {
-		(&reader{Round: r}).findEmptyTables(ctx)
+		(&reader{Round: r}).findEmptyTables(reading)
 	}
 	var readers sync.WaitGroup
 	for range r.Settings.Readers {
@@ -95,10 +105,13 @@ func (r *Round) Run(ctx context.Context) error {
 	idle := make(chan struct{})
 	go func() { readers.Wait(); close(idle) }()
 
-	err := r.supervise(idle, cancel)
+	err := r.supervise(idle)
 	cancel()
 	<-idle
 	r.queue.giveUp()
+	if r.interrupted.Load() {
+		return ErrInterrupted
+	}
 	if err == nil {
 		err = context.Cause(ctx)
 	}
@@ -108,9 +121,10 @@ func (r *Round) Run(ctx context.Context) error {
 	return r.checkpoint(false)
 }
 
-func (r *Round) supervise(idle <-chan struct{}, cancel func()) error {
-	tick := time.NewTicker(checkpointEvery)
+func (r *Round) supervise(idle <-chan struct{}) error {
+	tick, poll := time.NewTicker(checkpointEvery), time.NewTicker(pollEvery)
 	defer tick.Stop()
+	defer poll.Stop()
 	until := r.Until
 	for {
 		var err error
@@ -123,12 +137,16 @@ func (r *Round) supervise(idle <-chan struct{}, cancel func()) error {
 			until = nil
 			r.queue.end()
 		case <-r.Abandon:
-			r.sending.Lock()
-			defer r.sending.Unlock()
-			// No chunk is half sent now, so what readers make of the cancel is no failure.
-			r.queue.close()
-			cancel()
+			r.abandon()
 			return nil
+		case <-r.View.watcher.released:
+			r.Log.Info("the copy has given up its snapshot, because another session waited for it")
+			r.abandon()
+			return nil
+		case <-poll.C:
+			if r.Poll != nil {
+				err = r.Poll()
+			}
 		case <-r.queue.wantOpening:
 			err = r.checkpoint(true)
 		case <-r.Wake:
@@ -147,13 +165,34 @@ func (r *Round) supervise(idle <-chan struct{}, cancel func()) error {
 	}
 }
 
-// checkpoint waits for the chunks that are being sent to pause or end. With open it also marks
-// the next tables as opened, which must be stored before any row of theirs goes out.
-func (r *Round) checkpoint(open bool) error {
+// lockSending waits for the chunks that are being sent to pause or end.
+func (r *Round) lockSending() {
 	r.pausing.Store(true)
 	r.sending.Lock()
-	defer r.sending.Unlock()
 	r.pausing.Store(false)
+}
+
+// abandon stops the readers at a point where the state of Tables accounts for what they have flushed.
+func (r *Round) abandon() {
+	r.lockSending()
+	defer r.sending.Unlock()
+	r.closeQuietly()
+}
+
+// closeQuietly stops the readers. The caller holds sending, so no chunk is half sent, and what they make of it is no failure.
+func (r *Round) closeQuietly() {
+	r.queue.close()
+	r.stopReading()
+}
+
+// checkpoint commits the progress. With open it also marks the next tables
+// as opened, which must be stored before any row of theirs goes out.
+func (r *Round) checkpoint(open bool) error {
+	r.lockSending()
+	defer r.sending.Unlock()
+	if r.interrupted.Load() {
+		return ErrInterrupted
+	}
 	q := r.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -35,6 +35,10 @@ type cut struct {
 	counted int
 	// limit is the number of rows after which the rest is given back, if any.
 	limit int
+	// leaf is the partition to read, as it goes in a FROM clause, and pages the part of it.
+	// They are set only where a table is read one partition at a time.
+	leaf  string
+	pages offsets.Range
 }
 
 // A splitter cuts one table's spans into chunks, one at a time, so that planning

@@ -99,6 +99,7 @@ const (
 	undefinedColumn       = "42703"
 	undefinedSchema       = "3F000"
 	insufficientPrivilege = "42501"
+	outOfMemory           = "53200"
 	// Each of these is some release's answer to importing a snapshot that is gone.
 	invalidParameter       = "22023"
 	undefinedObject        = "42704"
@@ -108,4 +109,10 @@ const (
 func hasCode(err error, codes ...string) bool {
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && slices.Contains(codes, refusal.Code)
+}
+
+// isOutOfLocks tells a full lock table from other shortages of memory by the setting that the hint names.
+func isOutOfLocks(err error) bool {
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	return refused && refusal.Code == outOfMemory && strings.Contains(refusal.Hint, "max_locks_per_transaction")
 }

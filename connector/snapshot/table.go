@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/walfeed/walfeed/offsets"
 	"github.com/walfeed/walfeed/schema"
@@ -42,8 +43,12 @@ type Table struct {
 
 	// chunkRows follows the speed of earlier chunks; 0 until the first is planned.
 	chunkRows int
-	locked    bool // the last attempt to lock it timed out
 	placement *placement
+
+	scope        lockScope
+	lockedSince  time.Time // when another session's lock first kept the readers out; zero if none does
+	columnGrants bool      // the role may read only some of its columns
+	rowSecurity  bool      // policies apply to the role
 }
 
 // Spec says what to read of a table.
@@ -88,6 +93,9 @@ func (t *Table) Rows() int64 { return t.rows.Load() }
 
 // Done reports whether the whole table is copied.
 func (t *Table) Done() bool { return t.done }
+
+// Locked reports whether another session's lock kept the readers out at their last attempt.
+func (t *Table) Locked() bool { return !t.lockedSince.IsZero() }
 
 // Part returns the stored form of a table that is partly copied.
 func (t *Table) Part() (part offsets.Part, partly bool) {

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -17,8 +18,11 @@ type View struct {
 	// Horizon is the first transaction id that had not ended.
 	Horizon uint64
 
-	conn *pgx.Conn
 	name string
+	// connLock is held by whoever uses conn, since the watcher shares it with the view's owner.
+	connLock *sync.Mutex
+	conn     *pgx.Conn
+	watcher  watcher
 }
 
 // OpenView exports a snapshot from conn: the one named imported, so that it
@@ -28,7 +32,8 @@ func OpenView(ctx context.Context, conn *pgx.Conn, imported string) (*View, erro
 	if imported != "" {
 		begin = importing(imported)
 	}
-	v := &View{conn: conn}
+	v := &View{conn: conn, connLock: new(sync.Mutex)}
+	v.watcher.released = make(chan struct{})
 	_, err := conn.Exec(ctx, begin)
 	if err == nil {
 		err = conn.QueryRow(ctx, "SELECT pg_export_snapshot(), now(), txid_snapshot_xmax(txid_current_snapshot())", pgx.QueryExecModeExec).
@@ -46,6 +51,18 @@ func importing(name string) string {
 
 // Close gives up the snapshot, and leaves the connection ready for another.
 func (v *View) Close(ctx context.Context) error {
+	if v.watcher.stop != nil {
+		if err := v.watcher.stop(); err != nil {
+			return err
+		}
+	}
+	if v.Released() {
+		return nil
+	}
+	return v.rollBack(ctx)
+}
+
+func (v *View) rollBack(ctx context.Context) error {
 	if _, err := v.conn.Exec(ctx, "ROLLBACK"); err != nil {
 		return fmt.Errorf("release a snapshot: %w", err)
 	}

@@ -18,8 +18,9 @@ import (
 
 // Chain is a connector's transforms, in order. It is safe for concurrent use. A nil Chain changes nothing.
 type Chain struct {
-	links  []link
-	logger *slog.Logger
+	links    []link
+	outboxes []outboxColumns
+	logger   *slog.Logger
 }
 
 // A link is one configured transform.
@@ -35,7 +36,9 @@ func (c *Chain) WithLogger(logger *slog.Logger) *Chain {
 	if c == nil {
 		return nil
 	}
-	return &Chain{links: c.links, logger: logger}
+	logging := *c
+	logging.logger = logger
+	return &logging
 }
 
 // Sink returns one goroutine's instance of the chain, which hands what is left of each record to

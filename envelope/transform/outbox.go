@@ -53,6 +53,7 @@ func newOutbox(o *options) planner {
 		onUpdate: o.choice("table.op.invalid.behavior", "warn", "Whether an update is dropped with a warning, dropped with an error, or fails.", "warn", "error", "fatal"),
 		defaults: o.settings.ReplaceNull,
 	}
+	o.outboxes = append(o.outboxes, box.columns)
 	box.readPlacements(o)
 	o.inert("Debezium does not use it either; see table.fields.additional.placement", "table.field.event.type")
 	o.inert("the key is the column in table.field.event.key", "table.field.event.payload.id")

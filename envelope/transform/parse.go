@@ -20,6 +20,7 @@ type parser struct {
 	settings   Settings
 	report     Report
 	readers    []*options
+	outboxes   []outboxColumns
 }
 
 // Parse reads the keys transforms, predicates and those beneath them. The Chain is nil if there is
@@ -42,7 +43,7 @@ func Parse(properties map[string]string, settings Settings) (*Chain, Report) {
 	if len(links) == 0 || len(p.report.Faults) > 0 {
 		return nil, p.report
 	}
-	return &Chain{links: links}, p.report
+	return &Chain{links: links, outboxes: p.outboxes}, p.report
 }
 
 func (p *parser) aliases(key string) []string {
