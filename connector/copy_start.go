@@ -17,6 +17,7 @@ import (
 func (c *copier) start(ctx context.Context) (err error) {
 	var replication *pgconn.PgConn
 	startup := c.config.Snapshot.Startup
+	c.config.NoteOffset(c.resumed)
 	switch {
 	case !startup.Stream:
 		err = c.startWithoutStream()

@@ -44,6 +44,13 @@ const (
 	OffsetStored
 )
 
+// NoteOffset records the result of a look for the connector's offset.
+func (c *Connector) NoteOffset(found bool) {
+	if c.Offset = OffsetAbsent; found {
+		c.Offset = OffsetStored
+	}
+}
+
 // connectorArea comes first, because the other areas' defaults depend on it.
 func connectorArea(c *Config) area {
 	var tasks int

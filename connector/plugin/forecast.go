@@ -52,6 +52,7 @@ func Predict(ctx context.Context, prepared *worker.Prepared, stored []worker.Off
 	if err != nil {
 		return f
 	}
+	parsed.NoteOffset(offset != nil)
 	f.Warnings = append(f.Warnings, lines(parsed.Warnings)...)
 	if _, others := parsed.Database.SessionStatements(); others > 0 {
 		f.Warnings = append(f.Warnings, fmt.Sprintf("database.initial.statements: the check ran only the SET statements, and not the %d that could change the database", others))

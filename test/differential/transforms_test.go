@@ -108,7 +108,9 @@ func TestRoutingByField(t *testing.T) {
 }
 
 func TestFieldTransforms(t *testing.T) {
-	perTable(orders, map[string]chain{
+	s := orders
+	s.walfeed = settings{"hiding.rules.allow.unmatched": "true"}
+	perTable(s, map[string]chain{
 		"rekeyed":   {rewrite, "k:ValueToKey | fields=name,note", "k:ExtractField$Key | field=name"},
 		"deep_key":  {unwrap + " | delete.tombstone.handling.mode=drop", "k:HoistField$Value | field=a.b", "k:ValueToKey | fields=`a.b`.region | field.syntax.version=V2"},
 		"extracted": {"k:ExtractField$Key | field=id", "k:ExtractField$Value | field=after.note | field.syntax.version=V2"},

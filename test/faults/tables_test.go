@@ -173,11 +173,12 @@ func TestTableFilledWhileUnloggedIsBackfilled(t *testing.T) {
 }
 
 func TestCheckNamesPatternsThatMatchNothing(t *testing.T) {
-	s := newScene(t, tableT, "column.mask.with.8.chars=t.v", "column.exclude.list=public.t.v", "message.key.columns=public.t:id,idd",
+	s := newScene(t, tableT, "column.mask.with.8.chars=t.v", "column.exclude.list=public.t.v", "hiding.rules.allow.unmatched=true",
+		"message.key.columns=public.t:id,idd",
 		"topic.creation.state.cleanup.policy=compact")
 	check := rig.Walfeed(t, "check", "--bootstrap-servers", s.kafka.Addr, rig.ConnectorFile(t, "orders", s.settings))
 	if code, log := check.Wait(t), check.Log(); code != 0 || strings.Count(log, "matches no captured column") != 2 ||
-		!strings.Contains(log, "exclusion t.v") || !strings.Contains(log, "idd") || !strings.Contains(log, "topic.creation.groups") {
+		!strings.Contains(log, "column.mask.with.8.chars: t.v") || !strings.Contains(log, "idd") || !strings.Contains(log, "topic.creation.groups") {
 		t.Errorf("code %d:\n%s", code, log)
 	}
 }
