@@ -60,7 +60,7 @@ func (c *copier) spec(job *copyJob, requested string, captured *postgres.Capture
 	name := shape.ID.String()
 	spec := snapshot.Spec{
 		Shape: shape, Partitioned: captured.Partitioned, RowFilter: captured.RowFilter, Subset: requested != "", KeyColumn: job.keyColumn,
-		Hidden: func(column string) bool { return c.config.Records.Columns.Hides(name + "." + column) },
+		Hidden: func(column string) bool { return c.config.Records.Hides(shape, column) },
 	}
 	for _, leaf := range captured.Leaves {
 		spec.Leaves = append(spec.Leaves, leaf.OID)

@@ -30,11 +30,10 @@ func (p *Plan) columnName(position int) string {
 }
 
 func (p *Plan) planColumns() error {
-	options := p.builder.options
 	key := p.chooseKey()
 	rewritten := map[int]bool{}
 	for position := range p.table.Columns {
-		if !options.Columns.Filter.Allows(p.columnName(position)) {
+		if !p.lists(position) {
 			continue
 		}
 		rules := p.rulesFor(position)
@@ -84,7 +83,7 @@ func (p *Plan) chooseKey() []int {
 func (p *Plan) planColumn(position int, rules columnRules, inKey bool) (c column, published bool) {
 	options := p.builder.options
 	described := p.describe(position)
-	if !options.Columns.Filter.Allows(p.columnName(position)) {
+	if !p.lists(position) {
 		// Debezium's stream knows nothing else of an excluded key column, and a key's schema can decide its partition.
 		described.NotNull, described.Default = false, ""
 	}

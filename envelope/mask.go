@@ -23,9 +23,9 @@ func (p *Plan) rulesFor(position int) columnRules {
 	all, name := &p.builder.options.Columns, p.columnName(position)
 	source := describeSource(&p.table.Columns[position])
 	rules := columnRules{
-		truncation: firstMatch(all.Truncations, func(r LengthRule) bool { return r.Columns.MayMatch(name) }),
-		mask:       firstMatch(all.Masks, func(r LengthRule) bool { return r.Columns.MayMatch(name) }),
-		hash:       firstMatch(all.Hashes, func(r HashRule) bool { return r.Columns.MayMatch(name) }),
+		truncation: firstMatch(all.Truncations, func(r LengthRule) bool { return p.covers(r.Columns, position) }),
+		mask:       firstMatch(all.Masks, func(r LengthRule) bool { return p.covers(r.Columns, position) }),
+		hash:       firstMatch(all.Hashes, func(r HashRule) bool { return p.covers(r.Columns, position) }),
 		propagate:  all.Propagate.Match(name) || all.PropagateTypes.Match(p.table.ID.String()+"."+source.typeName),
 	}
 	// Debezium applies only the first kind of rule that names a column.
@@ -62,7 +62,7 @@ func (p *Plan) keyRulesFor(position int) (columnRules, error) {
 	switch {
 	case rules.mask != nil:
 		hidden = "masked"
-	case rules.hash == nil && !options.Columns.Filter.Allows(p.columnName(position)):
+	case rules.hash == nil && !p.lists(position):
 		hidden = "left out by the column lists"
 	default:
 		return columnRules{hash: rules.hash}, nil
@@ -162,11 +162,4 @@ func truncator(t schema.Type, length int) rewriter {
 		}
 		return schema.BytesValue(content[:end])
 	}
-}
-
-// Hides reports whether any rule keeps the values of schema.table.column from being published whole.
-func (r *ColumnRules) Hides(name string) bool {
-	byLength := func(rule LengthRule) bool { return rule.Columns.MayMatch(name) }
-	return !r.Filter.Allows(name) || slices.ContainsFunc(r.Masks, byLength) || slices.ContainsFunc(r.Truncations, byLength) ||
-		slices.ContainsFunc(r.Hashes, func(rule HashRule) bool { return rule.Columns.MayMatch(name) })
 }

@@ -37,6 +37,8 @@ type Table struct {
 	Columns  []Column // in the order of a row's data
 	Key      []int    // positions in Columns of the primary key, else of the first unique index
 	Identity ReplicaIdentity
+	// Ancestors are the tables that it inherits from with INHERITS, directly or not. Their hiding rules apply to it too.
+	Ancestors []TableID
 }
 
 // ColumnIndex returns the position of the named column, or -1.

@@ -132,9 +132,11 @@ func (c *Checker) columnMissedBy(rule columnRule, tables []*schema.Table) name {
 		return nil
 	}
 	for _, table := range tables {
-		for i := range table.Columns {
-			if n := (name{table.ID.Schema, table.ID.Name, table.Columns[i].Name}); rule.nearlyMatches(n, c.tables) && !c.hiddenAnyway(n.String(), rule) {
-				return n
+		for _, id := range append([]schema.TableID{table.ID}, table.Ancestors...) {
+			for i := range table.Columns {
+				if n := (name{id.Schema, id.Name, table.Columns[i].Name}); rule.nearlyMatches(n, c.tables) && !c.hiddenAnyway(table, n[2], rule) {
+					return n
+				}
 			}
 		}
 	}
@@ -142,10 +144,12 @@ func (c *Checker) columnMissedBy(rule columnRule, tables []*schema.Table) name {
 }
 
 // hiddenAnyway reports whether other rules hide as much of a column as the given one would.
-func (c *Checker) hiddenAnyway(column string, missing columnRule) bool {
-	return !c.records.Columns.Filter.Allows(column) || slices.ContainsFunc(c.columns, func(rule columnRule) bool {
-		return (missing.truncates || !rule.truncates) && rule.written.Matches(column)
-	})
+func (c *Checker) hiddenAnyway(table *schema.Table, column string, missing columnRule) bool {
+	others := *c.records
+	if !missing.truncates {
+		others.Columns.Truncations = nil
+	}
+	return others.Hides(table, column)
 }
 
 func (c *Checker) tableMissedBy(p *projection, tables []*schema.Table) name {

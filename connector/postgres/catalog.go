@@ -76,6 +76,7 @@ func queueRelations(batch *pgx.Batch, condition string, args []any) relations {
 // link joins partitions and their parents.
 func (rs relations) link() {
 	for _, oid := range rs.oids() {
+		rs[oid].ancestors = rs.ancestorsOf(rs[oid])
 		if child := rs[oid]; rs[child.parentOID] != nil {
 			child.parent = rs[child.parentOID]
 			child.parent.children = append(child.parent.children, child)

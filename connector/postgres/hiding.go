@@ -1,12 +1,14 @@
 package postgres
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/walfeed/walfeed/connector/config"
 	"github.com/walfeed/walfeed/connector/exposure"
+	"github.com/walfeed/walfeed/schema"
 	"github.com/walfeed/walfeed/schema/java"
 )
 
@@ -35,15 +37,32 @@ func newHiding(cfg *config.Config) hiding {
 	return h
 }
 
-func (h hiding) hides(r *relation, a *attribute) bool {
-	return len(h.patterns) > 0 && h.patterns.Match(r.qualify(a))
+func (h hiding) hides(r *relation, a *attribute) bool { return len(h.hiddenAs(r, a)) > 0 }
+
+// hiddenAs returns the names under which a column is hidden: its own, and those that it has in r's ancestors.
+func (h hiding) hiddenAs(r *relation, a *attribute) (names []string) {
+	if len(h.patterns) == 0 {
+		return nil
+	}
+	for _, id := range append([]schema.TableID{r.id}, r.ancestors...) {
+		if name := id.String() + "." + a.Name; h.patterns.Match(name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // columnsOf returns the columns of member that are hidden when it is published as owner.
 func (h hiding) columnsOf(member, owner *relation) (columns []hiddenColumn) {
 	for i := range member.attributes {
-		if a := &member.attributes[i]; h.hides(owner, a) {
-			columns = append(columns, hiddenColumn{number: a.number, name: owner.qualify(a)})
+		a := &member.attributes[i]
+		names := h.hiddenAs(owner, a)
+		// Once a child is dropped, only its own name tells which column of an old change this is.
+		if len(names) > 0 && names[0] != owner.qualify(a) {
+			names = append(names, owner.qualify(a))
+		}
+		for _, name := range names {
+			columns = append(columns, hiddenColumn{number: a.number, name: name})
 		}
 	}
 	return columns
@@ -65,8 +84,8 @@ func (h hiding) checkNames(r *relation, known []hiddenColumn) error {
 	if escapes == nil {
 		return nil
 	}
-	return permanentError{fmt.Errorf("a rename would publish what is masked, hashed or excluded (%s): make the setting match both names "+
-		"until the connector has passed the rename, or neither to publish the column", strings.Join(escapes, ", "))}
+	return permanentError{fmt.Errorf("a rename, DETACH or NO INHERIT would publish what is masked, hashed or excluded (%s): make the setting match both names "+
+		"until the connector has passed that change, or neither to publish the column", strings.Join(escapes, ", "))}
 }
 
 // candidates returns those of r's columns that may be the one with the given number.
@@ -100,7 +119,7 @@ func (s *Source) checkHidden(v *survey) error {
 	if partial := v.fingerprint == ""; !partial && !s.hasStarted() {
 		return nil
 	}
-	return stopAt(s.nearMisses(v))
+	return cmp.Or(stopAt(s.nearMisses(v)), s.checkNewAncestors(v))
 }
 
 // checkHiddenIn applies it to a table as a change found it. The caller holds the history's lock.

@@ -55,7 +55,7 @@ func (s *Source) nearMisses(v *survey) config.Problems {
 		catalog.Tables = append(catalog.Tables, r.id)
 	}
 	for _, t := range v.targets {
-		catalog.Columns = append(catalog.Columns, s.ruleNames(t.relation, v.relativesOf(t))...)
+		catalog.Columns = append(catalog.Columns, s.ruleNames(t.relation, t.relatives())...)
 	}
 	if m := s.history.latest(); m != nil {
 		for _, t := range m.tables {
@@ -67,7 +67,7 @@ func (s *Source) nearMisses(v *survey) config.Problems {
 	for _, captured := range s.describeAll(v.targets, v.publication) {
 		catalog.Captured = append(catalog.Captured, captured.Table)
 	}
-	return slices.Concat(s.hiding.checker.NearMisses(catalog), s.exposedChildren(v), s.overridesReadingChildren(v))
+	return append(s.hiding.checker.NearMisses(catalog), s.overridesReadingChildren(v)...)
 }
 
 // nearMissesIn is nearMisses for a table as a change found it. The caller holds the history's lock.
@@ -75,7 +75,7 @@ func (s *Source) nearMissesIn(then *relation) config.Problems {
 	if s.hiding.checker == nil || s.selection.isSignalTable(then.id) {
 		return nil
 	}
-	table := &schema.Table{OID: then.oid, ID: then.id}
+	table := &schema.Table{OID: then.oid, ID: then.id, Ancestors: then.ancestors}
 	var identity []string
 	for _, a := range then.attributes {
 		if table.Columns = append(table.Columns, a.Column); a.InIdentity {
@@ -88,12 +88,12 @@ func (s *Source) nearMissesIn(then *relation) config.Problems {
 		key = identity
 	}
 	table.Key = positions(table, key)
-	return s.hiding.checker.NearMisses(exposure.Catalog{Captured: []*schema.Table{table}, Columns: s.ruleNames(then, nil), Tables: []schema.TableID{then.id}})
+	return s.hiding.checker.NearMisses(exposure.Catalog{Captured: []*schema.Table{table}, Columns: s.ruleNames(then, then.ancestors), Tables: []schema.TableID{then.id}})
 }
 
-// relativesOf returns the other tables under whose names a rule may mean t's columns.
-func (v *survey) relativesOf(t *target) []schema.TableID {
-	relatives, seen := v.relations.ancestorsOf(t.relation), map[*relation]bool{t.relation: true}
+// relatives returns the other tables under whose names a rule may mean t's columns.
+func (t *target) relatives() []schema.TableID {
+	relatives, seen := slices.Clone(t.ancestors), map[*relation]bool{t.relation: true}
 	for _, member := range t.sources() {
 		for _, r := range member.lineage() {
 			if !seen[r] {
@@ -109,7 +109,7 @@ func (v *survey) relativesOf(t *target) []schema.TableID {
 func (s *Source) ruleNames(r *relation, relatives []schema.TableID) (names []string) {
 	for i := range r.attributes {
 		a := &r.attributes[i]
-		if names = append(names, r.qualify(a)); len(relatives) == 0 || !s.cfg.Records.Columns.Hides(r.qualify(a)) {
+		if names = append(names, r.qualify(a)); len(relatives) == 0 || !s.cfg.Records.Hides(&schema.Table{ID: r.id, Ancestors: r.ancestors}, a.Name) {
 			continue
 		}
 		for _, relative := range relatives {

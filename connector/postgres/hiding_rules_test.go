@@ -84,12 +84,6 @@ func TestAnOverrideMayNotReadAChildsHiddenColumn(t *testing.T) {
 	publish(t, withOverride("SELECT * FROM ONLY customers"))
 }
 
-func TestAChildMayNotPublishItsParentsHiddenColumn(t *testing.T) {
-	db := newDatabase(t, customers, "CREATE TABLE vip (PRIMARY KEY (id)) INHERITS (customers)")
-	_, err := openSource(t, db, "column.mask.with.8.chars=public.customers.ssn").Publish(t.Context())
-	wantError(t, err, "match public.vip.ssn too")
-}
-
 func TestARuleForAParentWhosePartitionsHaveTheTopicsMatchesNothing(t *testing.T) {
 	db := newDatabase(t, partitioned)
 	for _, settings := range [][]string{{"column.truncate.to.3.chars=public.m.v"}, {"column.mask.with.3.chars=public.m.v", "defaults=debezium"}} {
@@ -103,4 +97,21 @@ func TestAChildMayNotBypassItsParentsProjection(t *testing.T) {
 	db := newDatabase(t, customers, "CREATE TABLE vip (PRIMARY KEY (id)) INHERITS (customers)")
 	_, err := openSource(t, db, "transform.1.source-table=public.customers", "transform.1.projection=id").Publish(t.Context())
 	wantError(t, err, "public.customers has a projection, but public.vip inherits")
+}
+
+func TestANewGrandparentsRuleRestartsTheStream(t *testing.T) {
+	db := newDatabase(t, customers, `CREATE TABLE other () INHERITS (customers);
+		CREATE TABLE mid (LIKE customers); CREATE TABLE vip (PRIMARY KEY (id)) INHERITS (mid)`)
+	s := openSource(t, db, "table.include.list=public.customers,public.vip", "column.mask.with.8.chars=public.customers.ssn")
+	publish(t, s)
+	db.Exec(t, "ALTER TABLE mid INHERIT customers")
+	_, err := s.Check(t.Context())
+	wantError(t, err, "public.vip now inherits a rule that hides ssn")
+	equal(t, "retriable", Retriable(err), true)
+}
+
+func TestARuleMayNearlyMatchAParentThatIsNotCaptured(t *testing.T) {
+	db := newDatabase(t, customers, "CREATE TABLE vip (PRIMARY KEY (id)) INHERITS (customers)")
+	_, err := openSource(t, db, "table.include.list=public.vip", "column.mask.with.8.chars=customers.ssn", allowUnmatched).Publish(t.Context())
+	wantError(t, err, "write public.customers.ssn")
 }

@@ -19,23 +19,22 @@ func (rs relations) ancestorsOf(r *relation) (ancestors []schema.TableID) {
 	return ancestors
 }
 
-// exposedChildren finds the tables that would publish a column which is hidden in a table that they inherit from.
-func (s *Source) exposedChildren(v *survey) (problems config.Problems) {
+// checkNewAncestors asks for a new stream if a table has gained an ancestor that hides one of its columns.
+// PostgreSQL describes a table again when it gains a parent, but not when its parent does.
+func (s *Source) checkNewAncestors(v *survey) error {
+	s.history.mu.Lock()
+	defer s.history.mu.Unlock()
 	for _, t := range v.targets {
-		for _, ancestor := range v.relations.ancestorsOf(t.relation) {
-			if job := s.cfg.Flink.Records; job != nil && job.Bypassed(ancestor, t.id) {
-				problems = append(problems, config.Problem{Key: "table.include.list", Message: fmt.Sprintf(
-					"%s has a projection, but %s inherits its columns and has none: make the transform's source-table match that too", ancestor, t.id)})
-			}
-			for _, a := range t.attributes {
-				if s.hiding.hides(&relation{id: ancestor}, &a) && !s.hiding.hides(t.relation, &a) {
-					problems = append(problems, config.Problem{Key: "table.include.list", Message: fmt.Sprintf(
-						"%s.%s is masked or excluded, but %s inherits it and would publish it: make the column pattern match %[3]s.%[2]s too", ancestor, a.Name, t.id)})
-				}
-			}
+		earlier := s.history.earlier[t.oid]
+		if earlier == nil || slices.Equal(earlier.ancestors, t.ancestors) {
+			continue
+		}
+		was := &relation{id: t.id, ancestors: earlier.ancestors}
+		if a := t.findAttribute(func(a *attribute) bool { return s.hiding.hides(t.relation, a) && !s.hiding.hides(was, a) }); a != nil {
+			return transient("%s now inherits a rule that hides %s", t.id, a.Name)
 		}
 	}
-	return problems
+	return nil
 }
 
 var onlyKeyword = regexp.MustCompile(`(?i)\bONLY\b`)
@@ -49,7 +48,7 @@ func (s *Source) overridesReadingChildren(v *survey) (problems config.Problems) 
 		}
 		for _, oid := range v.relations.oids() {
 			child := v.relations[oid]
-			if !slices.Contains(v.relations.ancestorsOf(child), t.id) {
+			if !slices.Contains(child.ancestors, t.id) {
 				continue
 			}
 			if a := t.findAttribute(func(a *attribute) bool { return s.hiding.hides(child, a) && !s.hiding.hides(t.relation, a) }); a != nil {

@@ -11,7 +11,13 @@ import (
 
 // leak finds a column that is hidden under the name of a partition's parent but published under the
 // partition's, or the other way round: column rules match only the name that the topic has.
+// It also finds a child made with INHERITS that would bypass its parent's projection.
 func (s *Source) leak(t *target) string {
+	for _, ancestor := range t.ancestors {
+		if job := s.cfg.Flink.Records; job != nil && job.Bypassed(ancestor, t.id) {
+			return fmt.Sprintf("%s has a projection, but %s inherits its columns and has none: make the transform's source-table match that too", ancestor, t.id)
+		}
+	}
 	if s.cfg.Records.DebeziumValues || t.parent == nil && t.kind != kindPartitioned {
 		return ""
 	}

@@ -32,6 +32,8 @@ type relation struct {
 	joined    uint32      // the transaction that made it a partition
 	attached  bool        // it was made on its own, and became a partition later
 	inherits  []uint32    // the parents of a table that was made with INHERITS, and is no partition
+	// ancestors are those parents, their parents and so on.
+	ancestors []schema.TableID
 
 	attributes []attribute // loaded only where needed
 	indexes    []index     // the unique ones, the primary key's first

@@ -60,6 +60,7 @@ const fingerprintSQL = `(SELECT concat_ws(' ', count(*), sum(version::text::bigi
 	SELECT xmin FROM pg_class WHERE relkind IN ('r', 'p', 'f', 'i') AND relpersistence <> 't' AND oid >= 16384
 	UNION ALL SELECT xmin FROM pg_index WHERE indisunique AND indexrelid >= 16384 AND indisreplident
 	UNION ALL SELECT xmin FROM pg_namespace
+	UNION ALL SELECT xmin FROM pg_inherits
 	UNION ALL SELECT xmin FROM pg_publication
 	UNION ALL SELECT xmin FROM pg_publication_rel %s) versions(version))`
 
@@ -202,7 +203,7 @@ func every[T any](items []T, holds func(T) bool) bool {
 
 // captured describes t as the stream will carry it.
 func (t *target) captured(p *publication) Captured {
-	table := &schema.Table{OID: t.oid, ID: t.id, Identity: t.sources()[0].identity}
+	table := &schema.Table{OID: t.oid, ID: t.id, Ancestors: t.ancestors, Identity: t.sources()[0].identity}
 	for _, a := range t.attributes {
 		if every(t.sources(), func(r *relation) bool { return p.sends(r, a.Name) }) {
 			a.InIdentity = every(t.sources(), func(r *relation) bool { return r.inIdentity(a.Name) })
