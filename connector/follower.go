@@ -90,8 +90,13 @@ func (s *session) startStream(ctx context.Context, replication *pgconn.PgConn) (
 			return nil, err
 		}
 	}
+	decoder, err := s.decoder(ctx, replication)
+	if err != nil {
+		replication.Close(ctx)
+		return nil, err
+	}
 	stream, err := wal.Start(s.stopping, replication, wal.Options{
-		Slot: s.config.Capture.Slot, From: s.offset.Position.LSN, Decoder: s.decoder(ctx),
+		Slot: s.config.Capture.Slot, From: s.offset.Position.LSN, Decoder: decoder,
 		SenderTimeout: s.source.Server().SenderTimeout, StatusInterval: s.config.Stream.StatusInterval, ConfirmDelay: s.config.Stream.ConfirmDelay,
 		NeedsWarnings: s.source.Server().Version >= 180000,
 	})
@@ -117,15 +122,15 @@ func (s *session) startStream(ctx context.Context, replication *pgconn.PgConn) (
 	return f, nil
 }
 
-func (s *session) decoder(ctx context.Context) wal.Decoder {
+func (s *session) decoder(ctx context.Context, replication *pgconn.PgConn) (wal.Decoder, error) {
 	if s.source.Plugin() == config.Decoderbufs {
-		return s.decoderbufs(ctx)
+		return s.decoderbufs(ctx), nil
 	}
 	decoder := &pgoutput.Decoder{Publication: s.source.PublicationName(), Messages: s.source.Server().Version >= 140000}
 	for _, parameter := range s.config.Capture.StreamParams {
 		decoder.Extra = append(decoder.Extra, pgoutput.Option(parameter))
 	}
-	return decoder
+	return postgres.Transcoding(s.stopping, replication, decoder)
 }
 
 // follow publishes changes until the leg ends or interrupt is called, and

@@ -172,10 +172,11 @@ func prepareSession(ctx context.Context, conn *pgconn.PgConn, cfg *config.Config
 	defer cancel()
 	settings := sessionSettings(majorVersion(conn))
 	// The server converts nothing from SQL_ASCII, but would end a whole stream or COPY at one byte that is not UTF-8.
-	if conn.ParameterStatus("server_encoding") == sqlASCII {
+	encoding := conn.ParameterStatus("server_encoding")
+	if encoding == sqlASCII {
 		settings["client_encoding"] = sqlASCII
-		cfg.Records.UncheckedText.Store(true)
 	}
+	cfg.Records.UncheckedText.Store(encoding == sqlASCII || slices.Contains(partialEncodings, encoding))
 	if path := cfg.Database.SearchPath; path != "" {
 		settings["search_path"] = path
 	}
