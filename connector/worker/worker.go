@@ -197,7 +197,7 @@ func (w *Worker) followTopics() (err error) {
 	if w.configs.log, err = offsets.Follow(w.clientOptions, w.configs.topic, w.configs.apply); err != nil {
 		return err
 	}
-	if w.statuses.log, err = offsets.Follow(w.clientOptions, w.statuses.topic, w.statuses.apply); err != nil {
+	if w.statuses.log, err = offsets.Follow(w.clientOptions, w.statuses.topic, offsets.OnlyNewest(w.statuses.apply)); err != nil {
 		w.configs.log.Close()
 	}
 	return err
