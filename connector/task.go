@@ -123,7 +123,9 @@ func (t *Task) Run(ctx context.Context) error {
 			retries, wait = 0, firstRetryWait
 		}
 		allowed := settings.MaxRetries
-		if allowed >= 0 && kafka.Retriable(err) {
+		if errors.Is(err, kafka.ErrTopicChanged) {
+			allowed = -1 // nothing has failed
+		} else if allowed >= 0 && kafka.Retriable(err) {
 			allowed += t.config.Flink.TolerableCommitFailures
 		}
 		if allowed >= 0 && retries >= allowed {
