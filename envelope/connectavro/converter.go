@@ -148,7 +148,7 @@ func (c *Converter) compile(ctx context.Context, topic string, s *schema.Schema)
 	withReaderDefaults := !c.options.Key && !c.options.PlainFirst
 	own, record, err := c.options.render(s, withReaderDefaults)
 	if err != nil {
-		return nil, 0, err
+		return nil, 0, envelope.Unencodable(err)
 	}
 	name := subject{naming: c.options.Naming, topic: topic, record: record, key: c.options.Key}
 	if record == "" && (name.naming == ByRecord || name.naming == ByTopicAndRecord) {
@@ -156,7 +156,7 @@ func (c *Converter) compile(ctx context.Context, topic string, s *schema.Schema)
 	}
 	// A schema that cannot be written with is not registered.
 	if root, err = c.options.compile(s, own); err != nil {
-		return nil, 0, err
+		return nil, 0, envelope.Unencodable(err)
 	}
 
 	c.lock.Lock()

@@ -130,7 +130,7 @@ func (o *Output) fill(e *event, values []schema.Value, columns []Column, from []
 		}
 		if convert := columns[i].convert; convert != nil && !values[i].IsNull() {
 			if values[i], err = convert(values[i], e.arena); err != nil {
-				return schema.Value{}, fmt.Errorf("table %s: column %s: %w", o.Table.ID, columns[i].Name, err)
+				return schema.Value{}, envelope.Unencodable(fmt.Errorf("table %s: column %s: %w", o.Table.ID, columns[i].Name, err))
 			}
 		}
 	}
