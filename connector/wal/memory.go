@@ -3,6 +3,8 @@ package wal
 import (
 	"io"
 	"runtime/debug"
+
+	"github.com/jackc/pgx/v5/pgproto3"
 )
 
 const (
@@ -31,4 +33,10 @@ func (s *Stream) releaseLarge() {
 	s.input.collect = len(s.large.Data) > hugeMessage
 	s.decoder.Release()
 	s.large.Data, s.large, s.event = nil, nil, Event{}
+}
+
+// releaseAll lets go of the last message. A stopped timer keeps a closed Stream reachable for a while.
+func (s *Stream) releaseAll() {
+	s.decoder.Release()
+	*s.frontend, s.large, s.event = pgproto3.Frontend{}, nil, Event{}
 }

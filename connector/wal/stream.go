@@ -198,6 +198,7 @@ func (s *Stream) Abort() { _ = s.socket.Close() } // nothing is left to save
 // Close sends the last confirmed position, and waits briefly for the server to
 // take it and release the slot.
 func (s *Stream) Close() {
+	defer s.releaseAll()
 	defer s.Abort()
 	giveUp := time.AfterFunc(2*time.Second, s.Abort)
 	defer giveUp.Stop()
