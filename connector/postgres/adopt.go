@@ -34,11 +34,15 @@ func (s *Source) adopt(ctx context.Context, p *plan) (Publication, error) {
 			return Publication{}, err
 		}
 	}
+	types, err := s.markTypes(kept)
+	if err != nil {
+		return Publication{}, err
+	}
 	m := s.newMark(kept, p.survey, before)
 	s.history.advance(m, p.survey)
 	s.notices.post(tableNotices, p.notices...)
 	w := &s.watch
-	w.resumed, w.split, w.mark, w.last, w.added = true, false, m.String(), p.survey, relations{}
+	w.resumed, w.split, w.mark, w.last, w.added = true, false, m.String()+types, p.survey, relations{}
 	w.unsettled = w.unsettled || len(waiting) > 0
 	return Publication{Tables: s.describeAll(kept, p.publication), Added: s.describeAll(added, p.publication), Created: created, Mark: w.mark, Notices: s.Notices()}, nil
 }

@@ -37,6 +37,10 @@ func (s *Source) Resume(stored string, split bool) error {
 	if stored == "" {
 		return nil
 	}
+	stored, err := s.history.resumeTypes(stored)
+	if err != nil {
+		return err
+	}
 	m, err := parseMark(stored)
 	if err != nil {
 		return fmt.Errorf("reading the offset's list of tables: %w", err)
