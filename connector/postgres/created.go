@@ -10,6 +10,7 @@ import (
 // IsCreated reports whether a table that the stream has just described will be among a Publication's Created,
 // unless it is empty by then. stored is the Mark of the last Publication that the caller has taken over.
 func (s *Source) IsCreated(ctx context.Context, oid uint32, stored string) (bool, error) {
+	stored, _, _ = strings.Cut(stored, typesSeparator)
 	before, err := parseMark(stored)
 	if err != nil {
 		return false, fmt.Errorf("reading the offset's list of tables: %w", err)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/walfeed/walfeed/connector/config"
+	"github.com/walfeed/walfeed/internal/panics"
 	"github.com/walfeed/walfeed/offsets"
 	"github.com/walfeed/walfeed/schema"
 )
@@ -40,7 +41,7 @@ func InspectAt(ctx context.Context, cfg *config.Config, offset *offsets.Offset) 
 	if streams {
 		trying, cancel := context.WithCancel(ctx)
 		defer cancel()
-		go func() { replicates <- tryReplication(trying, cfg) }()
+		go func() { replicates <- panics.Catch(func() error { return tryReplication(trying, cfg) }) }()
 	} else {
 		close(replicates)
 	}

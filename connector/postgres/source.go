@@ -114,11 +114,6 @@ func hangUp(conn *pgx.Conn) {
 // Ping fails once the server has ended the connection, which is the first sign of a shutdown.
 func (s *Source) Ping(ctx context.Context) error { return s.useBriefly(ctx, s.conn.Ping) }
 
-// Exec runs statements of the user's.
-func (s *Source) Exec(ctx context.Context, sql string) error {
-	return s.use(ctx, func(ctx context.Context) error { return s.conn.PgConn().Exec(ctx, sql).Close() })
-}
-
 // use gives work the connection, for as long as a query may take.
 func (s *Source) use(ctx context.Context, work func(context.Context) error) error {
 	select {

@@ -39,20 +39,6 @@ func (s Snapshot) Sees(xid uint32) bool {
 // precedes compares transaction ids, which wrap around.
 func precedes(a, b uint32) bool { return int32(a-b) < 0 }
 
-// AwaitVisible waits until new snapshots see the given transactions. A commit reaches the stream
-// first, and stays invisible for as long as it waits for a synchronous standby.
-func AwaitVisible(ctx context.Context, conn *pgx.Conn, xids []uint32) error {
-	return poll(ctx, func() (bool, error) { return allVisible(ctx, conn, xids) })
-}
-
-func allVisible(ctx context.Context, conn *pgx.Conn, xids []uint32) (bool, error) {
-	if len(xids) == 0 {
-		return true, nil
-	}
-	snapshot, err := CurrentSnapshot(ctx, conn)
-	return every(xids, func(xid uint32) bool { return xid == 0 || snapshot.Sees(xid) }), err
-}
-
 // poll asks until done, at first often.
 func poll(ctx context.Context, done func() (bool, error)) error {
 	for delay := time.Millisecond; ; delay = min(2*delay, 200*time.Millisecond) {

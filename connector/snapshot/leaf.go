@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/walfeed/walfeed/connector/postgres"
 	"github.com/walfeed/walfeed/offsets"
 	"github.com/walfeed/walfeed/schema"
 )
@@ -57,7 +58,7 @@ func (r *reader) lockLeaf(ctx context.Context, w *work, oid uint32) (name string
 		return "", 0, err
 	}
 	if w.rowSecurity {
-		err = r.checkPolicies(ctx, "ONLY "+name)
+		err = postgres.CheckPolicies(ctx, r.conn, "ONLY "+name)
 	}
 	return name, pages, err
 }

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/walfeed/walfeed/connector/postgres"
 )
 
 // lockScope says how much of a partitioned table the readers lock at a time. All sessions of a server
@@ -99,7 +100,7 @@ func (r *reader) lock(ctx context.Context, w *work) (fields []pgconn.FieldDescri
 		return nil, err
 	}
 	if w.rowSecurity {
-		return fields, r.checkPolicies(ctx, from)
+		return fields, postgres.CheckPolicies(ctx, r.conn, from)
 	}
 	return fields, nil
 }
@@ -124,42 +125,12 @@ func (r *reader) explainLock(w *work, err error, same bool) error {
 		return errChanged
 	case hasCode(err, invalidParameter, undefinedObject, notInPrerequisiteState):
 		return fmt.Errorf("%w: %w", ErrViewLost, err)
-	case isRowSecurity(err) && !w.rowSecurity && w.Select == "":
+	case postgres.IsRowSecurity(err) && !w.rowSecurity && w.Select == "":
 		w.rowSecurity = true
 		return errRetry
-	case hasCode(err, insufficientPrivilege) && !isRowSecurity(err) && !w.columnGrants:
+	case hasCode(err, insufficientPrivilege) && !postgres.IsRowSecurity(err) && !w.columnGrants:
 		w.columnGrants = true
 		return errRetry
 	}
 	return err
-}
-
-// isRowSecurity goes by the server's routine, because the message may be translated.
-func isRowSecurity(err error) bool {
-	refusal, refused := errors.AsType[*pgconn.PgError](err)
-	return refused && refusal.Routine == "check_enable_rls"
-}
-
-var errHiddenRows = errors.New("row-level security may hide some of its rows: give the connector's role BYPASSRLS, or a policy FOR SELECT USING (true)")
-
-// checkPolicies fails unless a locked table's policies show the role every row. It asks the planner, which
-// applies today's policies, whereas pg_policy would show those of the snapshot. Policies that
-// are always true leave no condition in a plan, and without index scans none can hide in a partial index.
-func (r *reader) checkPolicies(ctx context.Context, from string) error {
-	indexScans := func(setting string) string {
-		return fmt.Sprintf("SET LOCAL enable_indexscan = %s; SET LOCAL enable_indexonlyscan = %[1]s; SET LOCAL enable_bitmapscan = %[1]s", setting)
-	}
-	results, err := r.conn.PgConn().Exec(ctx, "SET LOCAL enable_seqscan = on; "+indexScans("off")+
-		"; EXPLAIN (COSTS OFF, FORMAT JSON) SELECT FROM "+from+"; SET LOCAL enable_seqscan = off; "+indexScans("on")).ReadAll()
-	if err != nil {
-		return err
-	}
-	for _, result := range results {
-		for _, row := range result.Rows {
-			if plan := string(row[0]); strings.Contains(plan, `Filter":`) || strings.Contains(plan, `Cond":`) {
-				return errHiddenRows
-			}
-		}
-	}
-	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/walfeed/walfeed/connector/postgres"
 	"github.com/walfeed/walfeed/envelope"
 	"github.com/walfeed/walfeed/internal/panics"
 	"github.com/walfeed/walfeed/schema"
@@ -82,7 +83,7 @@ func explain(w *work, err error) error {
 		return fmt.Errorf("copy table %s: %w: raise max_locks_per_transaction if this lasts", name, err)
 	case !hasCode(err, insufficientPrivilege):
 		return fmt.Errorf("copy table %s: %w", name, err)
-	case isRowSecurity(err):
+	case postgres.IsRowSecurity(err):
 		return fmt.Errorf("copy table %s: %w: its policies would hide rows, so give the connector's role BYPASSRLS", name, err)
 	default:
 		return fmt.Errorf("copy table %s: %w: GRANT SELECT ON %s to the connector's role", name, err, name.SQL())

@@ -92,24 +92,7 @@ func (r *reader) lock(ctx context.Context, table postgres.Captured) error {
 	case !unchanged:
 		return errBusy
 	case hasPolicies:
-		return r.checkPolicies(ctx, table)
-	}
-	return nil
-}
-
-// checkPolicies fails unless row-level security shows the role every row. The planner drops a policy that is
-// always true, and with no index to scan, any other shows as a filter.
-func (r *reader) checkPolicies(ctx context.Context, table postgres.Captured) error {
-	if _, err := r.conn.Exec(ctx, `SET LOCAL enable_seqscan = on; SET LOCAL enable_indexscan = off; SET LOCAL enable_indexonlyscan = off;
-		SET LOCAL enable_bitmapscan = off; SET LOCAL enable_partition_pruning = off`); err != nil {
-		return err
-	}
-	var plan string
-	if err := r.conn.QueryRow(ctx, "EXPLAIN (COSTS OFF, FORMAT JSON) SELECT FROM "+from(table), pgx.QueryExecModeExec).Scan(&plan); err != nil {
-		return err
-	}
-	if strings.Contains(plan, `Filter":`) || strings.Contains(plan, `Cond":`) {
-		return errors.New("row-level security may hide some of its rows: give the role BYPASSRLS, or a policy FOR SELECT USING (true)")
+		return postgres.CheckPolicies(ctx, r.conn, from(table))
 	}
 	return nil
 }

@@ -73,9 +73,6 @@ func (p Patterns) Match(name string) bool {
 	return false
 }
 
-// MayMatch is the same as Match.
-func (p Patterns) MayMatch(name string) bool { return p.Match(name) }
-
 // Test is Match for a text of any length. Its only error is ErrTooSlow.
 func (p Patterns) Test(text string) (bool, error) {
 	for _, pattern := range p {
