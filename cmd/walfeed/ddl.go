@@ -47,7 +47,7 @@ func printDDL(command *cobra.Command, dialect ddl.Dialect, job placedJob) error 
 	if err != nil {
 		return prepared.Redact(job.Locate(err))
 	}
-	source, err := postgres.Open(command.Context(), script.Config, slog.Default())
+	source, err := postgres.Open(command.Context(), script.Config.ReadOnly(), slog.Default())
 	if err != nil {
 		return prepared.Redact(err)
 	}

@@ -37,7 +37,8 @@ func (v *verifier) readTables(ctx context.Context) error {
 			return err
 		}
 		doneBefore := len(done)
-		if err := v.readPass(ctx, slices.DeleteFunc(slices.Clone(tables), isDone), done); err != nil {
+		ready := slices.DeleteFunc(slices.Clone(tables), func(table postgres.Captured) bool { return isDone(table) || table.FilterUnread() })
+		if err := v.readPass(ctx, ready, done); err != nil {
 			return err
 		}
 		unread := slices.DeleteFunc(tables, isDone)

@@ -114,6 +114,7 @@ type verifier struct {
 
 // Run compares.
 func Run(ctx context.Context, options Options) (*Report, error) {
+	options.Config = options.Config.ReadOnly()
 	conn, err := postgres.Dial(ctx, options.Config)
 	if err != nil {
 		return nil, err
