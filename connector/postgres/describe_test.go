@@ -59,6 +59,12 @@ func TestEachChangeHasTheShapeAndKeyOfItsTime(t *testing.T) {
 			[]string{original, "t(a int4!, b int4!, v text)"}},
 		"key added under FULL": {"CREATE TABLE t (a int NOT NULL); ALTER TABLE t REPLICA IDENTITY FULL", "",
 			[]string{"INSERT INTO t VALUES (1)", "ALTER TABLE t ADD PRIMARY KEY (a)", "INSERT INTO t VALUES (2)"}, []string{"t(a int4!)", "t(a int4!) key a"}},
+		"identity changed": {"CREATE TABLE t (a int PRIMARY KEY, b int NOT NULL UNIQUE); ALTER TABLE t REPLICA IDENTITY USING INDEX t_b_key", "",
+			[]string{"INSERT INTO t VALUES (1, 1)", "ALTER TABLE t REPLICA IDENTITY DEFAULT", "INSERT INTO t VALUES (2, 2)"},
+			[]string{"t(a int4!, b int4!) key b", "t(a int4!, b int4!) key a"}},
+		"root of a leaf with another identity": {partitioned + `ALTER TABLE m1 ALTER v SET NOT NULL; CREATE UNIQUE INDEX by_v ON m1 (v);
+			ALTER TABLE m1 REPLICA IDENTITY USING INDEX by_v; CREATE PUBLICATION dbz_publication FOR TABLE m WITH (publish_via_partition_root)`, "public.m",
+			[]string{"INSERT INTO m VALUES (1, 'x')"}, []string{"m(id int4!, v text)"}},
 		"table dropped":                 {pair, "", []string{insert, "DROP TABLE t"}, []string{original}},
 		"table dropped under FULL":      {pairFull, "", []string{insert, "DROP TABLE t"}, []string{original}},
 		"table replaced":                {pair, "", []string{insert, "DROP TABLE t; CREATE TABLE t (v text PRIMARY KEY)"}, []string{original}},

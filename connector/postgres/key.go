@@ -17,6 +17,14 @@ func (s *Source) keyAt(table *schema.Table, then, live *relation, leaf bool, at 
 	earlier, remembered := s.history.earlierKey(table.OID)
 	key := live.key()
 	current, complete := keyNamesIn(then, key)
+	if live != nil && !live.asDebezium && !leaf {
+		switch {
+		case key == nil && live.kind == kindPartitioned && live.primaryKey() != nil:
+			return nil // the identity of a partition lacks the primary key, whatever the root's message says
+		case table.Identity == schema.IdentityIndex && flagged != nil && !every(current, func(name string) bool { return slices.Contains(flagged, name) }):
+			return flagged // the identity has changed since, and a delete of that time carries only these
+		}
+	}
 	if table.Identity == schema.IdentityDefault && !leaf {
 		// The flagged columns were the primary key. Only their order is to be found elsewhere.
 		for _, known := range [][]string{current, earlier} {
