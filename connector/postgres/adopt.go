@@ -38,7 +38,7 @@ func (s *Source) adopt(ctx context.Context, p *plan) (Publication, error) {
 	if err != nil {
 		return Publication{}, err
 	}
-	m := s.newMark(kept, p.survey, before)
+	m := s.withTerms(s.newMark(kept, p.survey, before), p.publication)
 	s.history.advance(m, p.survey)
 	s.notices.post(tableNotices, p.notices...)
 	w := &s.watch

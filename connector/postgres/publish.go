@@ -123,7 +123,7 @@ func (s *Source) Publish(ctx context.Context) (Publication, error) {
 			return Publication{}, err
 		}
 	}
-	publication, err := s.adoptWithTerms(ctx, p)
+	publication, err := s.adopt(ctx, p)
 	publication.Since = since
 	return publication, err
 }

@@ -38,7 +38,7 @@ func TestLockedTableWaitsAlone(t *testing.T) {
 		equal(t, mode, tableNames(started.Tables), []string{"a", "c"})
 		equal(t, "added", tableNames(started.Added), []string{"c"})
 		equal(t, "notices", started.Notices, []Notice{{Table: started.Notices[0].Table, Waiting: true, Message: "adding public.b to the publication waits for a lock of " + pid}})
-		db.Exec(t, "CREATE TABLE d (id int PRIMARY KEY)")
+		db.Exec(t, "CREATE TABLE d (id int PRIMARY KEY); INSERT INTO d VALUES (1)")
 		awaitAdded(t, s, "d")
 		equal(t, "requests that queue", rig.Scalar[int](t, db, "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'b'::regclass"), 0)
 		commit()

@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"context"
 	"fmt"
 	"hash/crc32"
 	"regexp"
@@ -50,20 +49,6 @@ func (s *Source) withTerms(m *mark, pub *publication) *mark {
 		}
 	}
 	return &complete
-}
-
-// adoptWithTerms is adopt, with the publication's terms in the mark.
-func (s *Source) adoptWithTerms(ctx context.Context, p *plan) (Publication, error) {
-	publication, err := s.adopt(ctx, p)
-	if err != nil {
-		return publication, err
-	}
-	bare := s.history.latest()
-	complete := s.withTerms(bare, p.publication)
-	s.history.advance(complete, p.survey)
-	s.watch.mark = strings.Replace(s.watch.mark, bare.String(), complete.String(), 1)
-	publication.Mark = s.watch.mark
-	return publication, nil
 }
 
 // checkLoss stops a connector whose publication has not sent its tables' changes all along.

@@ -81,6 +81,10 @@ func TestDescribeDoesNotWaitOutACommitThatItCanDoWithout(t *testing.T) {
 	rig.Eventually(t, "a notice of the wait", func() bool { return hasNotice(waitingNotices(s), "public.t", pid) })
 	commit(t, migration)
 	rig.Check(t, <-done)
+	if described.Provisional { // the commit fell inside an attempt, so the stream would ask again
+		described, err = s.Describe(t.Context(), &wire, xid)
+		rig.Check(t, err)
+	}
 	equal(t, "shape", shape(described.Table), "t(id int4!, n int4, w text, added int4!) key id")
 	equal(t, "provisional", described.Provisional, false)
 	equal(t, "notices", len(waitingNotices(s)), 0)

@@ -116,7 +116,7 @@ func (s *Source) resurvey(ctx context.Context) (*Publication, error) {
 	if err != nil {
 		return nil, err
 	}
-	publication, err := s.adoptWithTerms(ctx, p)
+	publication, err := s.adopt(ctx, p)
 	if err != nil || publication.Mark == before && len(publication.Added) == 0 && !lackedFilters {
 		return nil, err
 	}

@@ -51,7 +51,7 @@ func TestLockedNewTableDoesNotStopTheOthers(t *testing.T) {
 	db := newDatabase(t, twoTables)
 	s := openSource(t, db)
 	publish(t, s)
-	db.Exec(t, "CREATE TABLE c (id int PRIMARY KEY)")
+	db.Exec(t, "CREATE TABLE c (id int PRIMARY KEY); INSERT INTO c VALUES (1)")
 	locker := db.Connect(t)
 	_, err := locker.Exec(t.Context(), "BEGIN; LOCK a, c")
 	rig.Check(t, err)
