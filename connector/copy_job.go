@@ -25,6 +25,8 @@ type copyJob struct {
 	measured  bool
 	ended     bool
 	abandon   func() // ends its running round
+	// unfinishedRows estimates the size of the tables that were not done at the last checkpoint.
+	unfinishedRows int64
 
 	// live is set while the job is copied beside the stream, withholding nothing.
 	live bool

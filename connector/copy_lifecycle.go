@@ -106,6 +106,7 @@ func (c *copier) end(job *copyJob, state SnapshotState, cause error) {
 func (c *copier) account(now time.Time) {
 	for _, job := range slices.Clone(c.jobs) {
 		finished := true
+		job.unfinishedRows = 0
 		for _, t := range job.tables {
 			if t.began.IsZero() && (t.Rows() > t.rowsThen || t.Done()) {
 				t.began = c.accounted
@@ -115,7 +116,9 @@ func (c *copier) account(now time.Time) {
 				t.ended = now
 				c.notify(job, notifyTableDone, t)
 			}
-			finished = finished && t.Done()
+			if !t.Done() {
+				finished, job.unfinishedRows = false, job.unfinishedRows+max(t.Estimate, t.Rows())
+			}
 		}
 		if finished {
 			c.end(job, SnapshotCompleted, nil)

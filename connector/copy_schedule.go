@@ -12,6 +12,8 @@ import (
 const (
 	// shortestRound is how long a first copy reads before it gives way to the changes of finished tables.
 	shortestRound = 700 * time.Millisecond
+	// fewRows are not worth another round, so a small database is copied as of one moment however slow the start is.
+	fewRows = 1000
 	// migrationCheck is how often a round whose next slot is slow in coming looks for a migration.
 	migrationCheck = 200 * time.Millisecond
 )
@@ -75,7 +77,7 @@ func (s *roundSchedule) poll(ctx context.Context) error {
 
 func (s *roundSchedule) isDue(age time.Duration) bool {
 	settings := &s.copier.config.Snapshot
-	return age >= settings.RoundLength || settings.RoundsEndEarly && age >= shortestRound && s.holdsUpChanges()
+	return age >= settings.RoundLength || settings.RoundsEndEarly && age >= shortestRound && s.job.unfinishedRows >= fewRows && s.holdsUpChanges()
 }
 
 // holdsUpChanges reports whether changes wait on the stream while some table is past its copy.
