@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/walfeed/walfeed/connector"
 )
 
 func connectorsCommand() *cobra.Command {
@@ -108,12 +110,15 @@ func (c *client) list(command *cobra.Command, _ []string) error {
 func (c *client) showStatus(ctx context.Context, name string, wanted ...string) error {
 	var status connectorStatus
 	reached, deadline := false, time.Now().Add(30*time.Second)
+	toRun := slices.Contains(wanted, "RUNNING")
 	err := poll(ctx, func() (bool, error) {
+		// A slow start shows as RUNNING too, and may yet fail. The status is read last, so that it is the outcome.
+		starting := toRun && c.isStarting(ctx, name)
 		var reply statusReply
 		err := c.call(ctx, http.MethodGet, connectorPath(name)+"/status", nil, &reply)
 		status = reply.overall()
 		reached = len(wanted) == 0 || slices.Contains(wanted, status.State)
-		return reached || status.State == "FAILED" && slices.Contains(wanted, "RUNNING") || time.Now().After(deadline), err
+		return reached && !starting || status.State == "FAILED" && toRun || time.Now().After(deadline), err
 	})
 	if err != nil {
 		return err
@@ -128,6 +133,12 @@ func (c *client) showStatus(ctx context.Context, name string, wanted ...string) 
 		return negativeError{fmt.Errorf("connector %s is %s", name, status.State)}
 	}
 	return err
+}
+
+// isStarting is false where that cannot be told, as on a worker of Kafka Connect.
+func (c *client) isStarting(ctx context.Context, name string) bool {
+	var activity connector.Status
+	return c.call(ctx, http.MethodGet, connectorPath(name)+"/activity", nil, &activity) == nil && activity.Phase == connector.Starting
 }
 
 func (c *client) change(method, path string, wanted ...string) func(context.Context, string) error {
