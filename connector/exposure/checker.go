@@ -5,6 +5,7 @@ package exposure
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/walfeed/walfeed/connector/config"
@@ -27,6 +28,9 @@ type Checker struct {
 	projections []*projection
 	fields      *transform.FieldCheck // nil when no transform hides a field
 	tables      tableSet
+	// Every change of the catalog brings all tables again, and matching thousands of them would hold up the
+	// stream for seconds. What a rule learns only ever clears it, so a name needs no second look.
+	noted, cleared map[string]bool
 }
 
 type columnRule struct {
@@ -44,7 +48,7 @@ type projection struct {
 
 // NewChecker returns nil for a connector that hides nothing.
 func NewChecker(cfg *config.Config) *Checker {
-	c := &Checker{records: &cfg.Records, fields: cfg.FieldCheck(), tables: tableSet{}}
+	c := &Checker{records: &cfg.Records, fields: cfg.FieldCheck(), tables: tableSet{}, noted: map[string]bool{}, cleared: map[string]bool{}}
 	for _, rule := range cfg.HidingRules() {
 		for _, p := range newPatterns(rule.Columns) {
 			c.columns = append(c.columns, columnRule{p, rule.Key, rule.Truncates})
@@ -91,13 +95,7 @@ func (c *Checker) NearMisses(catalog Catalog) (problems config.Problems) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.note(catalog)
-	for _, rule := range c.columns {
-		if missed := c.columnMissedBy(rule, catalog.Captured); missed != nil {
-			problems = append(problems, config.Problem{Key: rule.key, Message: fmt.Sprintf(
-				"%s does not match the column %s, which would be published in clear: write %s, or else remove the rule. "+
-					"Rules are regular expressions for schema.table.column, without quotes", rule.written, missed, missed.asRule())})
-		}
-	}
+	problems = c.columnMisses(catalog.Captured)
 	for _, p := range c.projections {
 		if missed := c.tableMissedBy(p, catalog.Captured); missed != nil {
 			problems = append(problems, config.Problem{Key: p.key(), Message: fmt.Sprintf(
@@ -110,12 +108,50 @@ func (c *Checker) NearMisses(catalog Catalog) (problems config.Problems) {
 	return problems
 }
 
+func (c *Checker) columnMisses(tables []*schema.Table) (problems config.Problems) {
+	if !slices.ContainsFunc(c.columns, columnRule.inDoubt) {
+		return nil
+	}
+	tables = slices.DeleteFunc(slices.Clone(tables), func(table *schema.Table) bool { return c.cleared[namesOf(table)] })
+	for _, rule := range c.columns {
+		if missed := c.columnMissedBy(rule, tables); missed != nil {
+			problems = append(problems, config.Problem{Key: rule.key, Message: fmt.Sprintf(
+				"%s does not match the column %s, which would be published in clear: write %s, or else remove the rule. "+
+					"Rules are regular expressions for schema.table.column, without quotes", rule.written, missed, missed.asRule())})
+		}
+	}
+	if problems == nil {
+		for _, table := range tables {
+			c.cleared[namesOf(table)] = true
+		}
+	}
+	return problems
+}
+
+// namesOf returns all that column rules see of a table, as one text.
+func namesOf(table *schema.Table) string {
+	names := []string{table.ID.SQL()}
+	for _, id := range table.Ancestors {
+		names = append(names, id.SQL())
+	}
+	for i := range table.Columns {
+		names = append(names, schema.QuoteIdentifier(table.Columns[i].Name))
+	}
+	return strings.Join(names, " ")
+}
+
 func (c *Checker) note(catalog Catalog) {
 	for _, id := range catalog.Tables {
 		c.tables.add(id)
 	}
+	fresh := slices.DeleteFunc(slices.Clone(catalog.Columns), func(column string) bool { return c.noted[column] })
 	for _, rule := range c.columns {
-		rule.note(catalog.Columns...)
+		rule.note(fresh...)
+	}
+	if slices.ContainsFunc(c.columns, columnRule.inDoubt) {
+		for _, column := range fresh {
+			c.noted[column] = true
+		}
 	}
 	for _, p := range c.projections {
 		for _, table := range catalog.Captured {
@@ -128,7 +164,7 @@ func (c *Checker) note(catalog Catalog) {
 }
 
 func (c *Checker) columnMissedBy(rule columnRule, tables []*schema.Table) name {
-	if rule.beyondDoubt() {
+	if !rule.inDoubt() {
 		return nil
 	}
 	for _, table := range tables {

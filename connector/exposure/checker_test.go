@@ -79,7 +79,7 @@ var nearMisses = []string{
 	`public.orders.card;public.customers.ssn`, `public.orders.card public.customers.ssn`,
 	`public.customer.ssn`, `pubilc.customers.ssn`, `public.customers.snn`, `.*\.sssn`, `customer.ssn`,
 	`public.orders.card|customers.ssn`, `(public.orders.card|customers.ssn)`, `public.customers.(email|snn)`, `public.customers.(email| ssn)`,
-	`public.orders.card,customers.ssn`,
+	`public.orders.card,customers.ssn`, `public.(orders|custmers).(card|ssn)`, `.*\.(orders|customer)\.(card|ssn)`,
 }
 
 func TestANearMissNamesTheRuleThatWasMeant(t *testing.T) {
@@ -96,7 +96,8 @@ func TestANearMissNamesTheRuleThatWasMeant(t *testing.T) {
 
 func TestLegitimateRulesAreNoNearMisses(t *testing.T) {
 	for verdict, rules := range map[string][]string{
-		"fine": {`public.customers.ssn`, `PUBLIC\.Customers\.SSN`, `.*\.(ssn|cart|password)`, `public.(customers|orders).(ssn|card)`, `public.customers.(ssn|sin)`, `.*ssn`},
+		"fine": {`public.customers.ssn`, `PUBLIC\.Customers\.SSN`, `.*\.(ssn|cart|password)`, `public.(customers|orders).(ssn|card)`, `public.customers.(ssn|sin)`, `.*ssn`,
+			`public.(customers|invoices).(ssn|card)`, `public\..*\.(ssn|cart|order)`},
 		"unmatched": {
 			`public.customers.ssn,public.customers.ssnr`, `public.customers.ssn,public.customer.ssn`, `archive.customers.ssn`, `tenant_2.users.pin`, `tenant_2\..*\.pin`,
 			`public.customers.phone2`, `public.t.*`, `future\..*`, `\Qpublic.customers.emails\E`, `public.invoices.iban`, `.*\.ssn_.*`, `.* .*`,
@@ -115,6 +116,15 @@ func TestARuleOutlivesItsColumn(t *testing.T) {
 	for _, table := range []string{"public.t id email emails", "public.t id emails"} {
 		if problems := checker.NearMisses(catalogOf(table)); problems != nil {
 			t.Error(problems)
+		}
+	}
+}
+
+func TestATableThatWasClearedIsJudgedAgainWithANewColumn(t *testing.T) {
+	checker := checkerOf(t, "column.exclude.list=t.ssn")
+	for i, table := range []string{"public.t id", "public.t id ssn", "public.t id ssn"} {
+		if problems := checker.NearMisses(catalogOf(table)); len(problems) != min(i, 1) {
+			t.Errorf("%s: %v", table, problems)
 		}
 	}
 }

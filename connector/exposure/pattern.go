@@ -101,9 +101,9 @@ func (p *pattern) note(existing ...string) {
 
 func (a *alternative) fullyUsed() bool { return a.matched && len(a.unused) == 0 }
 
-// beyondDoubt reports whether the pattern can nearly match no name, which spares a look at each.
-func (p *pattern) beyondDoubt() bool {
-	return !slices.ContainsFunc(p.alternatives, func(a *alternative) bool { return !a.fullyUsed() || len(a.repaired) > 0 })
+// inDoubt reports whether the pattern can nearly match any name. If not, that spares a look at each.
+func (p *pattern) inDoubt() bool {
+	return slices.ContainsFunc(p.alternatives, func(a *alternative) bool { return !a.fullyUsed() || len(a.repaired) > 0 })
 }
 
 func (p *pattern) matched() bool {
@@ -120,16 +120,24 @@ func (a *alternative) nearlyMatches(n name, tables tableSet) bool {
 	if len(a.repaired) > 0 && a.repaired.Match(n.String()) || !a.matched && a.matchesMisqualified(n, tables) {
 		return true
 	}
-	// A rule that works and covers every table tends to list names that no table has yet.
-	if a.literal || a.matched && !a.mentions(n[1]) {
+	if a.literal {
 		return false
+	}
+	suspects := n
+	// A rule that works and covers every table tends to list columns that no table has yet. It may still
+	// list tables, if it spells out another part of the name.
+	if a.matched && !a.mentions(n[1]) {
+		if !slices.ContainsFunc(n, a.mentions) {
+			return false
+		}
+		suspects = n[:2]
 	}
 	for _, word := range a.unused {
 		// Such a word is the start or the end of names, with a wildcard beside it.
 		if strings.HasPrefix(word, "_") || strings.HasSuffix(word, "_") {
 			continue
 		}
-		for i, part := range n {
+		for i, part := range suspects {
 			if strings.EqualFold(word, part) || !spelling.IsTypo(word, part) {
 				continue
 			}
