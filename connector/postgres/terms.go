@@ -40,7 +40,7 @@ func (e entry) terms() (terms entryTerms) {
 func (s *Source) withTerms(m *mark, pub *publication) *mark {
 	complete := *m
 	complete.terms = &publicationTerms{
-		own: pub.name == ownPublication(s.cfg.Capture.Slot), version: pub.version,
+		own: pub.isOwn(), version: pub.version,
 		sent: pub.sent, tolerated: s.neededOperations() &^ pub.sent, entries: map[uint32]entryTerms{},
 	}
 	for _, e := range pub.tables {

@@ -34,6 +34,8 @@ func TestChoiceOfPublicationIsStable(t *testing.T) {
 	check(t, running)
 	equal(t, "while running", running.PublicationName(), own)
 	equal(t, "after a restart", chosen(resume(t, db, mark, unnamed)), own)
+	moved := publish(t, resume(t, db, mark, unnamed, "slot.name=moved")).Mark
+	equal(t, "on another slot", chosen(resume(t, db, moved, unnamed, "slot.name=moved")), own)
 	equal(t, "after its offset is deleted", chosen(openSource(t, db, unnamed)), own)
 	equal(t, "with Debezium's offset", chosen(resume(t, db, "", unnamed)), "dbz_publication")
 	equal(t, "with an earlier version's offset", chosen(resume(t, db, withoutTerms(earlier), unnamed)), "dbz_publication")
