@@ -13,6 +13,7 @@ import (
 	"github.com/walfeed/walfeed/connector/config"
 	"github.com/walfeed/walfeed/connector/postgres"
 	"github.com/walfeed/walfeed/connector/worker"
+	"github.com/walfeed/walfeed/envelope"
 	"github.com/walfeed/walfeed/offsets"
 )
 
@@ -67,8 +68,13 @@ func Predict(ctx context.Context, prepared *worker.Prepared, stored []worker.Off
 		}
 	}
 	f.Problems = append(f.Problems, lines(problems)...)
+	builder := envelope.NewBuilder(&parsed.Records, func(*envelope.Record) error { return nil })
 	for _, captured := range findings.Tables {
 		f.Tables = append(f.Tables, captured.Table.ID.String())
+		// A task would find this only at the table's first row, such as a masked column in its key.
+		if _, err := builder.Plan(captured.Table); err != nil && len(problems) == 0 {
+			f.Problems = append(f.Problems, prepared.Redact(err).Error())
+		}
 	}
 	for _, notice := range findings.Notices {
 		f.Warnings = append(f.Warnings, notice.Message)

@@ -78,6 +78,7 @@ func InspectAt(ctx context.Context, cfg *config.Config, offset *offsets.Offset) 
 	p.checkReads(cfg.Snapshot.Startup.Copy && slot == nil)
 	tables := s.describeAll(p.kept, v.publication)
 	p.checkProjections(tables)
+	s.retireUnsoundKeys(p)
 	script, err := p.script(ctx)
 	if err != nil {
 		problems = append(problems, problemOf(err))

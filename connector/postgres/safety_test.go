@@ -51,6 +51,15 @@ func TestAllTablesNamesTheOtherTablesThatItHarms(t *testing.T) {
 	wantNotice(t, findings.Notices, "public.bare is not captured", "will refuse UPDATE")
 }
 
+func TestScriptThatGivesUpHalfWayKeepsDeleteWorking(t *testing.T) {
+	db := newDatabase(t, "CREATE UNLOGGED TABLE a (v int); CREATE PUBLICATION other FOR ALL TABLES")
+	_, findings := Inspect(t.Context(), configure(t, db))
+	first, _, _ := strings.Cut(findings.Script, "COMMIT;")
+	db.Exec(t, first+"COMMIT")
+	equal(t, "logged", rig.Scalar[bool](t, db, "SELECT relpersistence = 'p' FROM pg_class WHERE relname = 'a'"), true)
+	db.Exec(t, "DELETE FROM a")
+}
+
 func TestKeyIsUniqueAndInsideTheIdentity(t *testing.T) {
 	const full = "; ALTER TABLE a REPLICA IDENTITY FULL"
 	const parent = `CREATE TABLE a (id int PRIMARY KEY, x int NOT NULL) PARTITION BY LIST (id); CREATE TABLE a1 PARTITION OF a FOR VALUES IN (1);`

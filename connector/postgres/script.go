@@ -140,8 +140,13 @@ const unloggedReferencesSQL = `SELECT k.conrelid, k.confrelid FROM pg_constraint
 // setLogged returns the tables that it makes logged. A logged table may not refer to an unlogged one, so those go first.
 func (sc *script) setLogged(ctx context.Context) (logged map[uint32]bool, err error) {
 	var pending []*relation
+	keys := map[*relation][]string{}
 	for _, t := range sc.targets {
-		pending = append(pending, slices.DeleteFunc(slices.Clone(t.members), func(r *relation) bool { return r.logged || r.rows > mostRowsToRewrite })...)
+		for _, r := range t.members {
+			if !r.logged && r.rows <= mostRowsToRewrite {
+				pending, keys[r] = append(pending, r), sc.recordKey(t)
+			}
+		}
 	}
 	if len(pending) == 0 {
 		return nil, nil
@@ -157,12 +162,26 @@ func (sc *script) setLogged(ctx context.Context) (logged map[uint32]bool, err er
 	for before := -1; before < len(logged); {
 		before = len(logged)
 		for _, r := range pending {
-			if !logged[r.oid] && every(references[r.oid], func(oid uint32) bool { return logged[oid] }) {
+			if !logged[r.oid] && every(references[r.oid], func(oid uint32) bool { return logged[oid] }) && sc.makeLogged(r, keys[r]) {
 				logged[r.oid] = true
-				// The estimate of its rows may be far too low, and the rewrite locks out all else.
-				sc.add("SET LOCAL statement_timeout = '900ms'", "ALTER TABLE "+r.id.SQL()+" SET LOGGED")
 			}
 		}
 	}
 	return logged, nil
+}
+
+// makeLogged gives a table its identity in the same transaction, since a publication of all tables or of
+// its schema holds it from then on. It does nothing, and says so, if no identity will do.
+func (sc *script) makeLogged(r *relation, key []string) bool {
+	// The estimate of its rows may be far too low, and the rewrite locks out all else.
+	statements := []string{"SET LOCAL statement_timeout = '900ms'", "ALTER TABLE " + r.id.SQL() + " SET LOGGED"}
+	if sc.source.refusal(sc.survey, r) != "" {
+		safe := sc.safeIdentity(r, key)
+		if safe == nil {
+			return false
+		}
+		*r, statements = *safe, append(statements, identitySQL(safe))
+	}
+	sc.add(statements...)
+	return true
 }

@@ -47,9 +47,24 @@ func TestKeyThatMergesRowsIsGivenUp(t *testing.T) {
 	s.stop()
 	s.insert(2)
 	s.set("defaults=walfeed")
+	s.wantCheck(0, "the key of the records of public.t was (id)")
 	s.start()
 	s.connector.AwaitLog(t, "the key of the records of public.t was (id)")
 	s.equal("key", s.take(1)[0].Key == nil, true)
+}
+
+func TestCheckForeseesAMaskedKey(t *testing.T) {
+	newScene(t, "CREATE TABLE t (mail text PRIMARY KEY)", "column.mask.with.8.chars=public.t.mail").wantCheck(3, "the records' key would show it")
+}
+
+// wantCheck runs walfeed check, and expects an exit code and all of parts.
+func (s *scene) wantCheck(code int, parts ...string) {
+	s.t.Helper()
+	s.connector = rig.Walfeed(s.t, "check", "--bootstrap-servers", s.kafka.Addr, rig.ConnectorFile(s.t, s.db.Name, s.settings))
+	s.equal("exit code", s.connector.Wait(s.t), code)
+	for _, part := range parts {
+		s.equal(part, strings.Contains(s.connector.Log(), part), true)
+	}
 }
 
 func TestDeleteIsKeyedByTheIdentity(t *testing.T) {
@@ -75,21 +90,13 @@ func TestScriptOfCheckMendsEveryTable(t *testing.T) {
 			s.exec("CREATE ROLE %s LOGIN REPLICATION PASSWORD 'secret'", role)
 			s.set("database.user="+role, "database.password=secret")
 		}
-		arguments := []string{"check", "--bootstrap-servers", s.kafka.Addr, rig.ConnectorFile(t, "orders", s.settings)}
-		wantCheck := func(parts ...string) {
-			s.connector = rig.Walfeed(t, arguments...)
-			s.equal("exit code", s.connector.Wait(t), 0)
-			for _, part := range parts {
-				s.equal(part, strings.Contains(s.connector.Log(), part), true)
-			}
-		}
 		if owner {
-			wantCheck("1 of 20 captured", "17 tables are left out, because they have no replica identity")
+			s.wantCheck(0, "1 of 20 captured", "17 tables are left out, because they have no replica identity")
 			s.equal("lines about bare tables", strings.Count(s.connector.Log(), "public.bare1,"), 1)
 		}
 
 		var script bytes.Buffer
-		command := exec.Command(rig.Binary(t), append(arguments, "--sql")...)
+		command := exec.Command(rig.Binary(t), "check", "--sql", "--bootstrap-servers", s.kafka.Addr, rig.ConnectorFile(t, s.db.Name, s.settings))
 		command.Stdout = &script
 		rig.StartProcess(t, command).Wait(t)
 		text := script.String()
@@ -98,7 +105,7 @@ func TestScriptOfCheckMendsEveryTable(t *testing.T) {
 		if output, err := psql.CombinedOutput(); err != nil || !strings.Contains(text, `USING INDEX "by v"`) {
 			t.Fatalf("%v:\n%s\n%s", err, output, text)
 		}
-		wantCheck("20 of 20 captured")
+		s.wantCheck(0, "20 of 20 captured")
 		s.start()
 		s.connector.AwaitLog(t, "20 of 20 captured")
 		for _, table := range rig.Column[string](t, s.db, "SELECT format('%I', tablename) FROM pg_tables WHERE schemaname = 'public'") {
