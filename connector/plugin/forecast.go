@@ -68,6 +68,7 @@ func Predict(ctx context.Context, prepared *worker.Prepared, stored []worker.Off
 		}
 	}
 	f.Problems = append(f.Problems, lines(problems)...)
+	parsed.Records.Logger = slog.New(slog.DiscardHandler)
 	builder := envelope.NewBuilder(&parsed.Records, func(*envelope.Record) error { return nil })
 	for _, captured := range findings.Tables {
 		f.Tables = append(f.Tables, captured.Table.ID.String())

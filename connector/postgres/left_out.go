@@ -52,7 +52,12 @@ func (p *plan) unsafe(t *target, r *relation) exclusion {
 	case r.kind == kindForeign:
 		return exclusion{"is a foreign table, whose changes are not in this server's WAL", leftOutFor("are foreign tables", "their changes are not in this server's WAL"), false}
 	case !r.logged:
-		return exclusion{fmt.Sprintf("is unlogged, so its changes are not in the WAL: run `ALTER TABLE %s SET LOGGED;`", r.id.SQL()), leftOutFor("are unlogged", scriptHint), true}
+		fix := fmt.Sprintf("run `ALTER TABLE %s SET LOGGED;`", r.id.SQL())
+		// A publication of all tables or of its schema would hold it at once.
+		if p.source.refusal(p.survey, r) != "" {
+			fix = p.identityFix(r, p.recordKey(t)) + ", and then " + fix
+		}
+		return exclusion{"is unlogged, so its changes are not in the WAL: " + fix, leftOutFor("are unlogged", scriptHint), true}
 	case refusal == noIdentity:
 		return exclusion{noIdentity + ", without which a published table refuses UPDATE and DELETE: " + p.identityFix(r, p.recordKey(t)),
 			leftOutFor("have no replica identity", scriptHint), true}

@@ -54,6 +54,7 @@ func TestAllTablesNamesTheOtherTablesThatItHarms(t *testing.T) {
 func TestScriptThatGivesUpHalfWayKeepsDeleteWorking(t *testing.T) {
 	db := newDatabase(t, "CREATE UNLOGGED TABLE a (v int); CREATE PUBLICATION other FOR ALL TABLES")
 	_, findings := Inspect(t.Context(), configure(t, db))
+	wantNotice(t, findings.Notices, "REPLICA IDENTITY FULL;`, and then run", "SET LOGGED")
 	first, _, _ := strings.Cut(findings.Script, "COMMIT;")
 	db.Exec(t, first+"COMMIT")
 	equal(t, "logged", rig.Scalar[bool](t, db, "SELECT relpersistence = 'p' FROM pg_class WHERE relname = 'a'"), true)

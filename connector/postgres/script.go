@@ -171,7 +171,7 @@ func (sc *script) setLogged(ctx context.Context) (logged map[uint32]bool, err er
 }
 
 // makeLogged gives a table its identity in the same transaction, since a publication of all tables or of
-// its schema holds it from then on. It does nothing, and says so, if no identity will do.
+// its schema holds it from then on. It adds nothing, and returns false, if no identity will do.
 func (sc *script) makeLogged(r *relation, key []string) bool {
 	// The estimate of its rows may be far too low, and the rewrite locks out all else.
 	statements := []string{"SET LOCAL statement_timeout = '900ms'", "ALTER TABLE " + r.id.SQL() + " SET LOGGED"}
