@@ -1,9 +1,6 @@
 package connector
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/walfeed/walfeed/connector/config"
@@ -27,19 +24,7 @@ func (l *lane) Reject(change *envelope.UnfitChange) error {
 
 // mayHideKeys reports whether a key from the builder may hold something that is not published.
 func (s *session) mayHideKeys() bool {
-	// The transforms that change a key have it in their name, but for the outbox's router.
-	return s.flink != nil || s.hasTransform("Key", "EventRouter")
-}
-
-// hasTransform reports whether the class of any transform has one of some words in its name.
-func (s *session) hasTransform(words ...string) bool {
-	for name, class := range s.task.job.Properties {
-		if strings.Contains(name, "transforms.") && strings.HasSuffix(name, ".type") &&
-			slices.ContainsFunc(words, func(word string) bool { return strings.Contains(class, word) }) {
-			return true
-		}
-	}
-	return false
+	return s.flink != nil || s.config.Transforms.ChangesKeys()
 }
 
 // keyAsJSON describes a key without the connector's converter, which may need a
@@ -80,7 +65,7 @@ func (l *lane) rejectUnroutable(record *envelope.Record, cause error) error {
 	}
 	letter := letterFor(record)
 	letter.key = keyAsJSON(record.Shape.Key, &record.Key)
-	if kafka.IsIllegalTopic(cause) && l.session.hasTransform("MaskField", "ReplaceField") {
+	if kafka.IsIllegalTopic(cause) && l.session.config.Transforms.HidesFields() {
 		// The name may be the value of a field that was hidden after the routing.
 		letter.Topic, cause = "", kafka.ErrTopicName
 	}

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 
 	"github.com/valyala/fastjson"
 
@@ -26,6 +28,7 @@ type Chain struct {
 // A link is one configured transform.
 type link struct {
 	alias   string
+	class   string
 	planner planner
 	// dropsTopics is set when the transform leaves out whole topics, where a truncate has nothing to undo.
 	dropsTopics bool
@@ -39,6 +42,20 @@ func (c *Chain) WithLogger(logger *slog.Logger) *Chain {
 	logging := *c
 	logging.logger = logger
 	return &logging
+}
+
+// ChangesKeys reports whether a record may leave the chain without something that its key held.
+func (c *Chain) ChangesKeys() bool {
+	return c != nil && slices.ContainsFunc(c.links, func(l link) bool {
+		return l.class == valueToKeyClass || l.class == outboxClass || strings.HasSuffix(l.class, "$Key") && simpleName(l.class) != "ExtractTopic"
+	})
+}
+
+// HidesFields reports whether a transform masks or removes fields, perhaps after another has routed by them.
+func (c *Chain) HidesFields() bool {
+	return c != nil && slices.ContainsFunc(c.links, func(l link) bool {
+		return slices.Contains([]string{"MaskField", "ReplaceField", "ExtractField"}, simpleName(l.class))
+	})
 }
 
 // Sink returns one goroutine's instance of the chain, which hands what is left of each record to

@@ -208,3 +208,17 @@ func TestRandomChainsRememberNothingOfEarlierRecords(t *testing.T) {
 		t.Errorf("only %d records came through", records)
 	}
 }
+
+func TestAChainSaysWhatItMayHide(t *testing.T) {
+	for transforms, want := range map[string][2]bool{
+		regexRouter: {false, false}, "ValueToKey | fields=kind": {true, false}, router: {true, false},
+		"MaskField$Key | fields=id": {true, true}, "ReplaceField$Value | exclude=kind": {false, true},
+	} {
+		keys := properties(t, transforms)
+		keys["transforms.unlisted.type"] = "org.apache.kafka.connect.transforms.MaskField$Key"
+		chain, report := transform.Parse(keys, transform.Settings{})
+		if got := [2]bool{chain.ChangesKeys(), chain.HidesFields()}; chain == nil || got != want {
+			t.Errorf("%s: ChangesKeys and HidesFields are %v, with %v", transforms, got, report.Faults)
+		}
+	}
+}

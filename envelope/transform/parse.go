@@ -70,8 +70,8 @@ func (p *parser) link(alias string, predicates map[string]*predicate) link {
 	if made.planner == nil {
 		return made
 	}
-	class, _ := o.lookUp("type")
-	made.dropsTopics = class == kafkaFilterClass
+	made.class, _ = o.lookUp("type")
+	made.dropsTopics = made.class == kafkaFilterClass
 	name := o.text("predicate", "", "")
 	negate := o.boolean("negate", false, "")
 	o.guard("predicate", "negate")

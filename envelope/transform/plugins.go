@@ -9,7 +9,11 @@ const (
 	confluent = "io.confluent.connect.transforms."
 )
 
-const kafkaFilterClass = kafka + "Filter"
+const (
+	kafkaFilterClass = kafka + "Filter"
+	valueToKeyClass  = kafka + "ValueToKey"
+	outboxClass      = debezium + "outbox.EventRouter"
+)
 
 // A class is a Java class's name with the constructor that stands in for it.
 type class[T any] struct {
@@ -27,7 +31,7 @@ var transformClasses = slices.Concat(
 		{debezium + "HeaderToValue", newHeaderToValue},
 		{debezium + "TimezoneConverter", newTimezoneConverter},
 		{debezium + "ToLogicalTopicRouter", newLogicalRouter("__dbz__sourceIdentifier")},
-		{debezium + "outbox.EventRouter", newOutbox},
+		{outboxClass, newOutbox},
 		{debezium + "partitions.PartitionRouting", newPartitionRouting},
 		{"io.debezium.connector.postgresql.transforms.DecodeLogicalDecodingMessageContent", newDecodeMessage},
 		{kafka + "DropHeaders", newDropHeaders},
@@ -35,7 +39,7 @@ var transformClasses = slices.Concat(
 		{kafka + "InsertHeader", newInsertHeader},
 		{kafka + "RegexRouter", newRegexRouter},
 		{kafka + "TimestampRouter", newTimestampRouter},
-		{kafka + "ValueToKey", newValueToKey},
+		{valueToKeyClass, newValueToKey},
 		{confluent + "ExtractTopic$Header", newExtractTopicFromHeader},
 	},
 	keyAndValue(confluent+"ExtractTopic", newExtractTopic),
