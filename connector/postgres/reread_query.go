@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,12 +51,13 @@ type rereadResult struct {
 
 // rereadOnce makes one attempt. It returns an *obstacle unless it has an answer for the first row.
 func rereadOnce(ctx context.Context, conn *pgx.Conn, request *RereadRequest, user string) (rereadResult, error) {
+	began := time.Now()
 	// A commit reaches the stream first, and stays invisible for as long as it waits for a synchronous standby.
 	snapshot, err := CurrentSnapshot(ctx, conn)
 	if err != nil {
 		return rereadResult{}, err
 	}
-	rows := request.Rows
+	rows, roundTrip := request.Rows, time.Since(began)
 	switch at := slices.IndexFunc(rows, func(row ChangedRow) bool { return row.TxID != 0 && !snapshot.Sees(row.TxID) }); {
 	case at == 0:
 		return rereadResult{}, &obstacle{reason: "a commit that changed it is not visible yet, as when it waits for a synchronous standby", passes: true, invisible: rows[0].TxID}
@@ -69,7 +71,7 @@ func rereadOnce(ctx context.Context, conn *pgx.Conn, request *RereadRequest, use
 		}
 	}
 	var batch pgx.Batch
-	q := rereadQuery{request: request, rows: rows, user: user, tables: queueLiveTables(&batch, request.Relation)}
+	q := rereadQuery{request: request, rows: rows, user: user, roundTrip: roundTrip, tables: queueLiveTables(&batch, request.Relation)}
 	if err := conn.SendBatch(ctx, &batch).Close(); err != nil {
 		return rereadResult{}, err
 	}
@@ -93,6 +95,8 @@ type rereadQuery struct {
 	request *RereadRequest
 	rows    []ChangedRow
 	user    string
+	// roundTrip is how long the server takes to answer a query that reads nothing.
+	roundTrip time.Duration
 
 	tables  liveTables
 	table   *liveTable
@@ -167,7 +171,13 @@ func (q *rereadQuery) require(name string, compare func(column, value string) st
 	q.keyValues = append(q.keyValues, values)
 	// A domain may have no operators of its own, and its checks may refuse an old row.
 	cast := "::" + q.columns[at].baseType
-	q.conditions = append(q.conditions, compare("t."+schema.QuoteIdentifier(name)+cast, fmt.Sprintf("($%d::text[])[k.place]%s", 2+len(q.keyValues), cast)))
+	column, value := "t."+schema.QuoteIdentifier(name), fmt.Sprintf("($%d::text[])[k.place]", 2+len(q.keyValues))
+	condition := compare(column+cast, value+cast)
+	if slices.Contains(values, nil) {
+		// A key may hold a null under NULLS NOT DISTINCT, or when message.key.columns names it.
+		condition = fmt.Sprintf("(%s OR %s IS NULL AND %s IS NULL)", condition, column, value)
+	}
+	q.conditions = append(q.conditions, condition)
 	return true
 }
 
@@ -211,7 +221,7 @@ func (q *rereadQuery) run(ctx context.Context, conn *pgx.Conn) (result rereadRes
 	locked := queueLiveTables(&batch, q.request.Relation)
 	args := []any{len(q.rows), q.request.Bytes}
 	for _, values := range q.keyValues {
-		args = append(args, values)
+		args = append(args, values[:len(q.rows)])
 	}
 	sql := fmt.Sprintf(rereadSQL, strings.Join(q.sizes, " + "), q.table.from(), strings.Join(q.conditions, " AND "), strings.Join(q.selected, ", "), maxRereadRowBytes)
 	bytes := 0
@@ -224,16 +234,19 @@ func (q *rereadQuery) run(ctx context.Context, conn *pgx.Conn) (result rereadRes
 	})
 	began := time.Now()
 	err = conn.SendBatch(ctx, &batch).Close()
-	// This allows for a distant server, a cold disk and 10 MB a second.
-	result.slow = time.Since(began) > 150*time.Millisecond+time.Duration(len(result.rows))*5*time.Millisecond+time.Duration(bytes)*100*time.Nanosecond
+	result.slow = time.Since(began) > q.allowance(len(result.rows), bytes)
 
 	refusal, refused := errors.AsType[*pgconn.PgError](err)
-	switch {
+	switch badData := refused && strings.HasPrefix(refusal.Code, classDataException); {
 	case err != nil && (!refused || conn.IsClosed()):
 		return rereadResult{}, err
 	case (err == nil || len(locked) > 0) && !maps.EqualFunc(locked, q.tables, (*liveTable).equal):
 		return rereadResult{}, errBeingAltered
-	case refused && strings.HasPrefix(refusal.Code, classDataException):
+	case badData && len(result.rows) == 0 && len(q.rows) > 1:
+		// All keys are decoded before the first row is read, so the fault may be a later row's.
+		q.rows = q.rows[:1]
+		return q.run(ctx, conn)
+	case badData:
 		// It concerns one row, as when the key's type has changed, or a value is not in the client's encoding.
 		result.rows = append(result.rows, RereadRow{Missing: fmt.Errorf("PostgreSQL refuses a row's key or value with SQLSTATE %s", refusal.Code)})
 		result.rows = result.rows[:min(len(result.rows), len(q.rows))]
@@ -241,6 +254,14 @@ func (q *rereadQuery) run(ctx context.Context, conn *pgx.Conn) (result rereadRes
 		return rereadResult{}, obstacleOf(err, q.table, q.user)
 	}
 	return result, nil
+}
+
+// allowance is how long an answer may take from a cold disk, at 10 MB a second. Over a distance it needs
+// a further round trip each time that TCP doubles its window, and one for each full window after that.
+func (q *rereadQuery) allowance(rows, size int) time.Duration {
+	const firstWindow, fullWindow = 8 << 10, 1 << 20
+	roundTrips := 1 + bits.Len(uint(size/firstWindow)) + size/fullWindow //nolint:gosec // a size is not negative
+	return 150*time.Millisecond + time.Duration(rows)*5*time.Millisecond + time.Duration(size)*100*time.Nanosecond + time.Duration(roundTrips)*q.roundTrip
 }
 
 // row makes a RereadRow of a row of rereadSQL, and returns the bytes that the server measured.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -255,4 +256,24 @@ func TestRereadTellsWhetherARowExists(t *testing.T) {
 		request.Rows = request.Rows[len(rows):]
 	}
 	equal(t, "answers", missing, []string{"<nil>", ErrRowGone.Error()})
+}
+
+func TestAKeyThatTheServerRefusesCostsNoOtherRowItsValue(t *testing.T) {
+	db := newDatabase(t, oneValue)
+	request := requestsFor(t, db, "public.t", updateZero)[0]
+	request.Rows = append(request.Rows, ChangedRow{After: schema.Row{{Text: []byte("secret\x81"), Presence: schema.Present}, {}, {}}})
+	r := startRereader(t, openSource(t, db))
+	equal(t, "first value", answer(t, r, request), "right")
+	request.Rows = request.Rows[1:]
+	equal(t, "second value", answer(t, r, request), "missing: PostgreSQL refuses a row's key or value with SQLSTATE 22021")
+}
+
+func TestADistantServerIsNotTakenForASlowTable(t *testing.T) {
+	const roundTrip = 300 * time.Millisecond
+	q := rereadQuery{roundTrip: roundTrip}
+	for size, roundTrips := range map[int]time.Duration{3000: 1, 100_000: 4, 4 << 20: 9} {
+		if allowed := q.allowance(1, size); allowed < roundTrips*roundTrip {
+			t.Errorf("%d bytes may take only %v", size, allowed)
+		}
+	}
 }

@@ -56,6 +56,13 @@ func TestAShiftOfADeferrableKeyKeepsEveryRow(t *testing.T) {
 	f.expect("t", "{id:9} c {id:9,v:1}", "{id:9} u {id:9,v:2}", "{id:9} d {id:9,v:2}", "{id:9} tombstone")
 }
 
+func TestARowThatComesAndGoesLeavesAnOlderOneWithANullKey(t *testing.T) {
+	f := start(t, `CREATE TABLE t (id int UNIQUE DEFERRABLE, v int); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (NULL, 1)`,
+		settings{"message.key.columns": "public.t:id"})
+	f.run(`INSERT INTO t VALUES (NULL, 2); DELETE FROM t WHERE v = 2`)
+	f.expect("t", "{id:null} r {id:null,v:1}")
+}
+
 // duplicating returns a transaction that duplicates keys for a while.
 func duplicating(random *rand.Rand, table string) string {
 	statements := []string{"SET CONSTRAINTS ALL DEFERRED"}
