@@ -271,8 +271,8 @@ func TestAKeyThatTheServerRefusesCostsNoOtherRowItsValue(t *testing.T) {
 func TestADistantServerIsNotTakenForASlowTable(t *testing.T) {
 	const roundTrip = 300 * time.Millisecond
 	q := rereadQuery{roundTrip: roundTrip}
-	for size, roundTrips := range map[int]time.Duration{3000: 1, 100_000: 4, 4 << 20: 9} {
-		if allowed := q.allowance(1, size); allowed < roundTrips*roundTrip {
+	for size, roundTrips := range map[int]int{3000: 1, 100_000: 4, 4 << 20: 9} {
+		if allowed := q.allowance(1, size); allowed < time.Duration(roundTrips)*roundTrip {
 			t.Errorf("%d bytes may take only %v", size, allowed)
 		}
 	}
