@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -30,6 +31,7 @@ type chunk struct {
 	rest           offsets.Bound // the first key that was not sent
 	firstRow       time.Time     // zero until the chunk counts as being sent
 	finished       bool
+	holdsHugeRow   bool // other readers may be waiting for the row in hand to go
 }
 
 // chunkRows returns the size of a table's next chunk.
@@ -165,7 +167,10 @@ func (c *chunk) send(ctx context.Context, query string) error {
 	}
 	// A panic must not keep the lock that checkpoints wait for.
 	err := panics.Catch(func() error {
-		err := copyOut(ctx, c.conn.PgConn(), c.in, query, func(line []byte, last bool) error { return c.receive(ctx, line, last) })
+		err := copyOut(ctx, c.conn.PgConn(), c.in, query, lineReceiver{
+			receive:    func(line []byte, last bool) error { return c.receive(ctx, line, last) },
+			aroundHuge: func(read func() error) error { return c.readHuge(ctx, read) },
+		})
 		if err == nil && !c.finished {
 			return c.finish(false)
 		}
@@ -207,6 +212,10 @@ func (c *chunk) receive(ctx context.Context, line []byte, last bool) error {
 			return c.giveBack()
 		}
 		if c.ordered && c.pausing.Load() {
+			if c.holdsHugeRow {
+				// The checkpoint waits for the other readers too, so a pause would never end.
+				return c.giveBack()
+			}
 			if err := c.pause(ctx); err != nil {
 				return err
 			}
@@ -226,6 +235,26 @@ func (c *chunk) receive(ctx context.Context, line []byte, last bool) error {
 		}
 	}
 	return c.plan.Emit(&c.change)
+}
+
+// readHuge makes the readers take turns at huge rows, and frees each row before the next is loaded.
+func (c *chunk) readHuge(ctx context.Context, read func() error) error {
+	if c.readers.Load() > 1 {
+		// Whoever has the turn must not wait for a checkpoint, so the chunk starts first.
+		if err := c.start(ctx); err != nil {
+			return err
+		}
+		c.hugeRow.Lock()
+		defer c.hugeRow.Unlock()
+		c.holdsHugeRow = true
+	}
+	err := read()
+	c.holdsHugeRow = false
+	for _, position := range c.positions {
+		c.change.After[position].Text = nil
+	}
+	debug.FreeOSMemory()
+	return err
 }
 
 func (c *chunk) keyInHand() (key offsets.Bound) {
@@ -258,7 +287,11 @@ func (c *chunk) pause(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// start makes the chunk count as being sent, unless it does already.
 func (c *chunk) start(ctx context.Context) error {
+	if !c.firstRow.IsZero() {
+		return nil
+	}
 	c.firstRow = time.Now()
 	if c.holdsCheckpoints() {
 		c.sending.RLock()

@@ -16,12 +16,21 @@ const (
 	readBufferBytes = 256 << 10
 	headerBytes     = 5 // a message's type and length
 	cancelTimeout   = 2 * time.Second
+	// hugeRowBytes is the size from which a row for each reader would be too much memory.
+	hugeRowBytes = 32 << 20
 )
 
-// copyOut runs a query that holds one COPY TO STDOUT, and hands each line to
-// receive, which may change it. It reads the socket itself, because pgconn reads
+// lineReceiver takes the lines of a COPY.
+type lineReceiver struct {
+	// receive may change the line.
+	receive func(line []byte, last bool) error
+	// aroundHuge must call read, which loads a line of over hugeRowBytes and hands it to receive.
+	aroundHuge func(read func() error) error
+}
+
+// copyOut runs a query that holds one COPY TO STDOUT. It reads the socket itself, because pgconn reads
 // 8 KB at a time and cannot tell that a row is the last. Any error closes conn.
-func copyOut(ctx context.Context, conn *pgconn.PgConn, in *bufio.Reader, query string, receive func(line []byte, last bool) error) error {
+func copyOut(ctx context.Context, conn *pgconn.PgConn, in *bufio.Reader, query string, to lineReceiver) error {
 	request, err := (&pgproto3.Query{String: query}).Encode(nil)
 	if err != nil {
 		return err
@@ -34,7 +43,7 @@ func copyOut(ctx context.Context, conn *pgconn.PgConn, in *bufio.Reader, query s
 	defer stop()
 	if _, err = socket.Write(request); err == nil {
 		in.Reset(socket)
-		err = readCopy(in, receive)
+		err = readCopy(in, to)
 	}
 	if err != nil {
 		// A query that is not sending would not notice the closed socket.
@@ -48,7 +57,7 @@ func copyOut(ctx context.Context, conn *pgconn.PgConn, in *bufio.Reader, query s
 }
 
 // readCopy reads messages up to ReadyForQuery.
-func readCopy(in *bufio.Reader, receive func(line []byte, last bool) error) error {
+func readCopy(in *bufio.Reader, to lineReceiver) error {
 	for {
 		header, err := in.Peek(headerBytes)
 		if err != nil {
@@ -58,25 +67,42 @@ func readCopy(in *bufio.Reader, receive func(line []byte, last bool) error) erro
 		if size < headerBytes {
 			return errMalformedRow
 		}
-		body, next, err := takeMessage(in, size, kind == 'd')
-		if err != nil {
-			return cutShort(err)
+		switch {
+		case kind != 'd':
+			err = readOther(in, kind, size)
+		case size > hugeRowBytes:
+			err = to.aroundHuge(func() error { return readLine(in, size, to.receive) })
+		default:
+			err = readLine(in, size, to.receive)
 		}
-		switch kind {
-		case 'd':
-			if err := receive(body, next == 'c'); err != nil {
-				return err
-			}
-		case 'E':
-			var refusal pgproto3.ErrorResponse
-			if err := refusal.Decode(body); err != nil {
-				return err
-			}
-			return pgconn.ErrorResponseToPgError(&refusal)
-		case 'Z':
-			return nil
+		if err != nil || kind == 'Z' {
+			return err
 		}
 	}
+}
+
+func readLine(in *bufio.Reader, size int, receive func(line []byte, last bool) error) error {
+	line, next, err := takeMessage(in, size, true)
+	if err != nil {
+		return cutShort(err)
+	}
+	return receive(line, next == 'c')
+}
+
+// readOther consumes a message that is no line, and returns the server's error if it is one.
+func readOther(in *bufio.Reader, kind byte, size int) error {
+	body, _, err := takeMessage(in, size, false)
+	if err != nil {
+		return cutShort(err)
+	}
+	if kind != 'E' {
+		return nil
+	}
+	var refusal pgproto3.ErrorResponse
+	if err := refusal.Decode(body); err != nil {
+		return err
+	}
+	return pgconn.ErrorResponseToPgError(&refusal)
 }
 
 // takeMessage consumes a message, whose body is valid until the next read. With

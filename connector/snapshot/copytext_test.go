@@ -66,16 +66,16 @@ func TestReadCopyTellsTheLastLineWhateverTheBuffer(t *testing.T) {
 	for length := range 2 * buffer {
 		want := []string{"a\n", strings.Repeat("b", length) + "\n", strings.Repeat("c", length) + "\n"}
 		stream, got := copyStream(want...), []string{}
-		err := readCopy(bufio.NewReaderSize(bytes.NewReader(stream), buffer), func(line []byte, last bool) error {
+		err := readCopy(bufio.NewReaderSize(bytes.NewReader(stream), buffer), lineReceiver{receive: func(line []byte, last bool) error {
 			if got = append(got, string(line)); last != (len(got) == len(want)) {
 				t.Errorf("length %d: line %d has last=%t", length, len(got), last)
 			}
 			return nil
-		})
+		}})
 		if err != nil || !slices.Equal(got, want) {
 			t.Fatalf("length %d: got %q, %v", length, got, err)
 		}
-		err = readCopy(bufio.NewReaderSize(bytes.NewReader(stream[:length]), buffer), func([]byte, bool) error { return nil })
+		err = readCopy(bufio.NewReaderSize(bytes.NewReader(stream[:length]), buffer), lineReceiver{receive: func([]byte, bool) error { return nil }})
 		if length < len(stream) && !errors.Is(err, io.ErrUnexpectedEOF) {
 			t.Errorf("cut at %d: got %v", length, err)
 		}
@@ -122,7 +122,7 @@ func TestNoAllocationPerRow(t *testing.T) {
 	allocations := testing.AllocsPerRun(10, func() {
 		source.Reset(stream)
 		in.Reset(source)
-		err = readCopy(in, receive)
+		err = readCopy(in, lineReceiver{receive: receive})
 	})
 	if err != nil || allocations > 0 || records != 1100 {
 		t.Errorf("%d records, with %v allocations for each 100: %v", records, allocations, err)

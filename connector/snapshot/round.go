@@ -82,6 +82,8 @@ type Round struct {
 	pausing atomic.Bool
 	// marking orders the rows that may be the first or last of a table.
 	marking sync.Mutex
+	// hugeRow is held by the one reader that has a row of over hugeRowBytes in memory.
+	hugeRow sync.Mutex
 }
 
 // Run copies until nothing is left that the view can serve, the view is released, the

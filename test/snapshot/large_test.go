@@ -67,17 +67,35 @@ func TestKillCostsOnlyTheChunksInFlight(t *testing.T) {
 	}
 }
 
+func (f *feed) peakMegabytes() int {
+	f.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", f.process.PID()))
+	rig.Check(f.T, err)
+	kilobytes, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
+	rig.Check(f.T, err)
+	return kilobytes >> 10
+}
+
+func TestReadersTakeTurnsAtHugeRows(t *testing.T) {
+	const rowMB = 64
+	f := newFeed(t, fmt.Sprintf(`CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (0, repeat(repeat('x', 1024), %d << 10));
+		INSERT INTO t SELECT n, CASE WHEN n %% 50 = 5 THEN v END FROM t, generate_series(1, 399) n; ANALYZE t`, rowMB))
+	f.copyAll(settings{"snapshot.max.threads": "6", "scan.incremental.snapshot.chunk.size": "50", "column.truncate.to.10.chars": "public.t.v"})
+	f.expectOps("t", "400r")
+	f.replay("t", f.events("t"), true)
+	if peak := f.peakMegabytes(); peak > 3*rowMB {
+		t.Errorf("rows of %d MB took %d MB", rowMB, peak)
+	}
+}
+
 func TestMemoryDoesNotGrowWithTheTable(t *testing.T) {
 	peak := func(rows int) int {
 		f := newFeed(t, large(rows))
 		began := time.Now()
 		f.copyAll()
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", f.process.PID()))
-		rig.Check(t, err)
-		kilobytes, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-		rig.Check(t, err)
-		t.Logf("%d rows: %d MB, %s", rows, kilobytes>>10, time.Since(began).Round(time.Millisecond))
-		return kilobytes >> 10
+		megabytes := f.peakMegabytes()
+		t.Logf("%d rows: %d MB, %s", rows, megabytes, time.Since(began).Round(time.Millisecond))
+		return megabytes
 	}
 	const slackMB = 40 // a small copy may never fill the queue to Kafka
 	if small, big := peak(*manyRows/5), peak(*manyRows*2); big > small+slackMB {
