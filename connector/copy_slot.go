@@ -136,10 +136,19 @@ func (c *copier) importWhenReady(ctx context.Context, job *copyJob, request *slo
 
 // streamWhileBlocked keeps the other tables flowing while a slot's creation waits for a transaction. The slot's
 // consistent point will lie after the end of that transaction, and so after all the WAL that there is now.
-// It returns the position that it streamed towards. Only pgoutput says where a transaction commits before sending it.
+// It returns the position that it streamed towards.
 func (c *copier) streamWhileBlocked(ctx context.Context, request *slotRequest) (until uint64, err error) {
-	if c.follower == nil || c.source.Plugin() != config.Pgoutput {
+	if c.follower == nil {
 		return 0, nil
+	}
+	var stopBefore func(txID uint32) bool
+	if c.source.Plugin() != config.Pgoutput {
+		// It does not say where a transaction commits, but one that is visible now has committed before that point.
+		visible, err := postgres.CurrentSnapshot(ctx, c.conn)
+		if err != nil {
+			return 0, err
+		}
+		stopBefore = func(txID uint32) bool { return !visible.Sees(txID) }
 	}
 	if until, err = postgres.WALEnd(ctx, c.conn); err != nil {
 		return 0, err
@@ -147,5 +156,5 @@ func (c *copier) streamWhileBlocked(ctx context.Context, request *slotRequest) (
 	if blocked, err := postgres.IsBlocked(ctx, c.conn, request.pid.Load()); err != nil || !blocked {
 		return 0, err
 	}
-	return until, c.follow(ctx, leg{until: until, deadline: time.Now().Add(liveRetry)})
+	return until, c.follow(ctx, leg{until: until, stopBefore: stopBefore, deadline: time.Now().Add(liveRetry)})
 }

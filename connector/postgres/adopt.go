@@ -69,12 +69,13 @@ func (s *Source) needsBackfill(t *target, p *publication, before *mark) bool {
 		return true
 	}
 	// The stream has every row of a table that was published, and matched the lists, from its creation.
-	return !publishedFromBirth(t, p, justAdded) || mayHaveUnloggedRows(t) || t.oid <= before.newestTable || before.lists != s.selection.digest()
+	return !publishedFromBirth(t, p, justAdded) || mayHaveUnloggedRows(t) || !before.isNew(t.oid) || before.lists != s.selection.digest()
 }
 
 func (s *Source) newMark(kept []*target, v *survey, before *mark) *mark {
 	m := &mark{publication: v.publication.oid, lists: s.selection.digest(), tables: map[uint32]markedTable{}}
-	m.newestTable = s.newestSettled(kept, v, before)
+	awaited := s.awaitedTables(kept, v, before)
+	m.newestTable = newestSettled(v, awaited)
 	for _, t := range kept {
 		own := markedTable{lastColumn: t.lastColumn, key: t.columnNames(t.key()), hidden: s.hiding.columnsOf(t.relation, t.relation)}
 		if t.kind == kindPartitioned {
@@ -100,6 +101,9 @@ func (s *Source) newMark(kept []*target, v *survey, before *mark) *mark {
 	for oid, was := range before.tables {
 		t, captured := m.tables[oid]
 		if !captured {
+			if was.isOnlySeen() {
+				continue
+			}
 			if was.former = s.watch.keepsFormer(was.former); was.former {
 				m.tables[oid] = was
 			}
@@ -112,6 +116,7 @@ func (s *Source) newMark(kept []*target, v *survey, before *mark) *mark {
 		}
 		m.tables[oid] = t
 	}
+	m.noteSeen(v, awaited)
 	s.watch.formerPassed = false
 	return m
 }

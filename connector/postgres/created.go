@@ -15,7 +15,7 @@ func (s *Source) IsCreated(ctx context.Context, oid uint32, stored string) (bool
 	if err != nil {
 		return false, fmt.Errorf("reading the offset's list of tables: %w", err)
 	}
-	if oid <= before.newestTable {
+	if !before.isNew(oid) {
 		return false, nil
 	}
 	v, err := s.surveyOf(ctx, []uint32{oid})
@@ -36,10 +36,7 @@ func (s *Source) isCreated(t *target, p *publication, before *mark, justAdded bo
 	if before == nil || s.selection.isSignalTable(t.id) {
 		return false
 	}
-	isNew := func(r *relation) bool {
-		_, marked := before.tables[r.oid]
-		return r.oid > before.newestTable && !marked
-	}
+	isNew := func(r *relation) bool { return before.isNew(r.oid) }
 	if !isNew(t.relation) || !every(t.members, isNew) {
 		return false
 	}
@@ -64,27 +61,55 @@ func publishedFromBirth(t *target, p *publication, justAdded bool) bool {
 // while it was unlogged got a new file when that ended, and a partitioned one may have had partitions attached.
 func mayHaveUnloggedRows(t *target) bool { return t.rewritten || t.kind == kindPartitioned }
 
-// newestSettled returns the highest OID up to which no table that was created under the connector is still to be
-// captured. One that waits for a lock, for its writers or for a primary key so stays a created one, also across a restart.
-func (s *Source) newestSettled(kept []*target, v *survey, before *mark) (newest uint32) {
-	for oid := range v.relations {
-		newest = max(newest, oid)
-	}
+// isNew reports whether a table was made after the mark, or was still awaited then.
+func (m *mark) isNew(oid uint32) bool {
+	_, marked := m.tables[oid]
+	return oid > m.newestTable && !marked
+}
+
+// awaitedTables returns the tables that were created under the connector and are still to be captured, with their
+// partitions. One that waits for a lock, for its writers or for a primary key so stays a created one, also across a restart.
+func (s *Source) awaitedTables(kept []*target, v *survey, before *mark) map[uint32]bool {
 	captured := make(map[uint32]bool, len(kept))
 	for _, t := range kept {
 		captured[t.oid] = true
 	}
+	awaited := map[uint32]bool{}
 	for _, t := range v.targets {
 		if captured[t.oid] || !s.isCreated(t, v.publication, before, s.justAdded(t)) {
 			continue
 		}
-		newest = min(newest, t.oid-1)
+		awaited[t.oid] = true
 		for _, member := range t.members {
-			newest = min(newest, member.oid-1)
+			awaited[member.oid] = true
 		}
+	}
+	return awaited
+}
+
+// newestSettled returns the highest OID up to which no table is awaited.
+func newestSettled(v *survey, awaited map[uint32]bool) (newest uint32) {
+	for oid := range v.relations {
+		newest = max(newest, oid)
+	}
+	for oid := range awaited {
+		newest = min(newest, oid-1)
 	}
 	return newest
 }
+
+// noteSeen gives an empty entry to each other table that is newer than an awaited one. If it is listed
+// or renamed later, it must not pass for a created table, whose rows are all sent even if it is an outbox.
+func (m *mark) noteSeen(v *survey, awaited map[uint32]bool) {
+	for oid := range v.relations {
+		if m.isNew(oid) && !awaited[oid] {
+			m.tables[oid] = markedTable{former: true}
+		}
+	}
+}
+
+// isOnlySeen reports whether the entry is one of noteSeen's.
+func (t markedTable) isOnlySeen() bool { return t.former && t.lastColumn == 0 && t.parent == 0 }
 
 // emptyTables returns those of some tables that have no pages. pg_relation_size takes a lock,
 // and if that is not free at once, every table counts as one that may have rows.

@@ -67,15 +67,27 @@ func TestACreatedTableGetsEachRowOnce(t *testing.T) {
 
 func TestACreatedTableWaitsForALongTransactionWithoutHoldingOthersUp(t *testing.T) {
 	t.Parallel()
+	testCreatedBesideALongTransaction(t, "pgoutput", plain("t", 100))
+}
+
+func TestDecoderbufsStreamsWhileACreatedTableWaits(t *testing.T) {
+	t.Parallel()
+	// It has all rows of a new table, unless that may have had partitions attached.
+	testCreatedBesideALongTransaction(t, "decoderbufs", `CREATE TABLE t (id int PRIMARY KEY, v int) PARTITION BY RANGE (id);
+		CREATE TABLE rest PARTITION OF t DEFAULT; INSERT INTO t SELECT n, 0 FROM generate_series(1, 100) n`)
+}
+
+func testCreatedBesideALongTransaction(t *testing.T, plugin, create string) {
 	f := newFeed(t, plain("busy", 1))
-	f.copyAll()
+	overrides := settings{"plugin.name": plugin, "table.include.list": "public.t,public.busy,public.marker"}
+	f.copyAll(overrides)
 	_, finish := f.begin("UPDATE busy SET v = 1")
-	f.exec(plain("t", 100))
+	f.exec(create)
 	f.awaitNotice("STARTED")
 	f.exec("UPDATE t SET v = 1; DELETE FROM t WHERE id > 90")
 	f.settle()
 	f.process.Kill()
-	f.run()
+	f.run(overrides)
 	f.settle()
 	finish("SELECT")
 	f.awaitNotice("COMPLETED")
@@ -138,6 +150,22 @@ func TestAnOutboxsOldRowsAreNotSentUnasked(t *testing.T) {
 			f.expectEvents(51, 70)
 		})
 	}
+}
+
+func TestARenamedOutboxKeepsItsOldRowsWhileAnotherTableAwaitsItsKey(t *testing.T) {
+	t.Parallel()
+	f := newFeed(t)
+	outbox := f.outbox("public.outbox,public.log.*")
+	f.copyAll(outbox)
+	f.exec("CREATE TABLE log (v int); CREATE TABLE outbox " + outboxColumns + "; " + addEvents(1, 10) +
+		"; ALTER TABLE outbox RENAME TO next; " + plain("log_keyed", 1))
+	f.awaitNotice("COMPLETED")
+	f.process.Terminate(t)
+	f.exec("ALTER TABLE next RENAME TO outbox")
+	f.run(outbox).AwaitLog(t, "before it was captured")
+	f.exec(addEvents(11, 20))
+	f.settle()
+	f.expectEvents(11, 20)
 }
 
 func TestEventsInNewPartitionsOfAnOutboxAreSentOnce(t *testing.T) {
