@@ -28,7 +28,13 @@ func (s *Source) IsCreated(ctx context.Context, oid uint32, stored string) (bool
 	}
 	p := &plan{source: s, survey: v, streams: true}
 	p.place(v.targets[at])
-	return len(p.kept) > 0 && s.isCreated(p.kept[0], v.publication, before, false), nil
+	return len(p.kept) > 0 && s.isCreated(p.kept[0], v.publication, before, false) && !s.onlyStreams(p.kept[0]), nil
+}
+
+// onlyStreams reports whether a created table goes without its copy. A connector that is set to copy
+// nothing needs no right to read tables, and must not stop for want of one.
+func (s *Source) onlyStreams(t *target) bool {
+	return !s.cfg.Snapshot.AddedTables && (!t.readable || t.rowSecurity)
 }
 
 // isCreated reports whether a table was made under the connector, and may hold rows that the stream does not bring.
@@ -145,7 +151,7 @@ func (s *Source) sortOutCreated(ctx context.Context, added []*target, p *publica
 	var members []*relation
 	isCreated := map[*target]bool{}
 	for _, t := range added {
-		if isCreated[t] = s.isCreated(t, p, before, s.justAdded(t)); isCreated[t] {
+		if isCreated[t] = s.isCreated(t, p, before, s.justAdded(t)) && !s.onlyStreams(t); isCreated[t] {
 			members = append(members, t.members...)
 		}
 	}

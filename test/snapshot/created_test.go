@@ -65,6 +65,23 @@ func TestACreatedTableGetsEachRowOnce(t *testing.T) {
 	}
 }
 
+func TestACreatedTableThatTheRoleCannotReadIsStreamedWhereNothingIsCopied(t *testing.T) {
+	t.Parallel()
+	f := newFeed(t)
+	role := f.plainRole()
+	f.exec("DROP PUBLICATION given; CREATE PUBLICATION given FOR TABLE marker")
+	f.run(role, noData)
+	f.awaitNotice("SKIPPED")
+	f.exec(plain("t", 5) + ";" + plain("u", 5) + `; GRANT SELECT ON u TO PUBLIC; ALTER TABLE u ENABLE ROW LEVEL SECURITY;
+		ALTER PUBLICATION given ADD TABLE t, u`)
+	f.exec("INSERT INTO t VALUES (6, 0)")
+	f.process.AwaitLog(t, "streamed without its existing rows")
+	f.exec("INSERT INTO u VALUES (6, 0)")
+	f.settle()
+	f.expectOps("t", "c")
+	f.expectOps("u", "c")
+}
+
 func TestACreatedTableWaitsForALongTransactionWithoutHoldingOthersUp(t *testing.T) {
 	t.Parallel()
 	testCreatedBesideALongTransaction(t, "pgoutput", plain("t", 100))
