@@ -98,9 +98,12 @@ func (b *statusBoard) showSnapshot(snapshot Snapshot) {
 	})
 }
 
-// forgetSnapshots drops the unfinished ones, which a new session takes from the offset.
-func (b *statusBoard) forgetSnapshots() {
+// forgetSnapshots drops the unfinished ones that a new session has not found in the offset.
+// The others stay listed all through a reconnect, since callers poll them by id.
+func (b *statusBoard) forgetSnapshots(resumed []*copyJob) {
 	b.update(func(status *Status) {
-		status.Snapshots = slices.DeleteFunc(slices.Clone(status.Snapshots), func(s Snapshot) bool { return !s.State.Ended() })
+		status.Snapshots = slices.DeleteFunc(slices.Clone(status.Snapshots), func(s Snapshot) bool {
+			return !s.State.Ended() && !slices.ContainsFunc(resumed, func(job *copyJob) bool { return job.id == s.ID })
+		})
 	})
 }

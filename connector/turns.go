@@ -82,11 +82,11 @@ func (s *session) run(ctx context.Context) error {
 	c.pool.Dial = c.ordinary.get
 	defer c.disconnect()
 	defer close(c.closed)
-	s.task.status.forgetSnapshots()
 
 	if err := c.start(ctx); err != nil {
 		return err
 	}
+	s.task.status.forgetSnapshots(c.jobs)
 	s.task.copier.Store(c)
 	defer s.task.copier.Store(nil)
 	if c.follower != nil {
