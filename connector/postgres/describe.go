@@ -205,8 +205,11 @@ func (s *Source) assemble(wire, table *schema.Table, live *relation, when change
 	// then is the table as the change found it, which is what a re-read and the next message need.
 	then := &relation{oid: table.OID, id: table.ID}
 	if known := cmp.Or(live, earlier); known != nil {
-		table.Ancestors, then.ancestors = known.ancestors, known.ancestors
+		then.ancestors = known.ancestors
+	} else {
+		then.ancestors = ancestorsIn(h.mark.hiddenOf(table.OID), wire)
 	}
+	table.Ancestors = then.ancestors
 	for _, at := range order {
 		sent, a := wire.Columns[at], matches[at]
 		if a.typeOID != sent.Type.OID {

@@ -84,7 +84,7 @@ func (h hiding) checkNames(r *relation, known []hiddenColumn) error {
 	if escapes == nil {
 		return nil
 	}
-	return permanentError{fmt.Errorf("a rename, DETACH, NO INHERIT or the drop of a child would publish what is masked, hashed or excluded (%s): make the setting match both names "+
+	return permanentError{fmt.Errorf("a rename, DETACH or NO INHERIT would publish what is masked, hashed or excluded (%s): make the setting match both names "+
 		"until the connector has passed that change, or neither to publish the column", strings.Join(escapes, ", "))}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/walfeed/walfeed/connector/config"
 	"github.com/walfeed/walfeed/schema"
@@ -14,6 +15,22 @@ func (rs relations) ancestorsOf(r *relation) (ancestors []schema.TableID) {
 	for pending := r.inherits; len(pending) > 0; pending = pending[1:] {
 		if parent := rs[pending[0]]; parent != nil && !slices.Contains(ancestors, parent.id) {
 			ancestors, pending = append(ancestors, parent.id), slices.Concat(pending, parent.inherits)
+		}
+	}
+	return ancestors
+}
+
+// ancestorsIn returns the other tables under whose names the mark remembers a table's hidden
+// columns. That is all that is left of the ancestors of a child that was dropped before this start.
+func ancestorsIn(known []hiddenColumn, table *schema.Table) (ancestors []schema.TableID) {
+	for _, hidden := range known {
+		for _, column := range table.Columns {
+			owner, found := strings.CutSuffix(hidden.name, "."+column.Name)
+			// Rules match the whole name, so it does not matter which of its dots ends the schema.
+			schemaName, name, _ := strings.Cut(owner, ".")
+			if id := (schema.TableID{Schema: schemaName, Name: name}); found && owner != table.ID.String() && !slices.Contains(ancestors, id) {
+				ancestors = append(ancestors, id)
+			}
 		}
 	}
 	return ancestors

@@ -122,6 +122,8 @@ func (p *plan) identityFix(r *relation, key []string) string {
 		return "add a primary key, since its publications allow no other replica identity"
 	case !every(key, safe.inIdentity) && safe.identity == r.identity:
 		return "choose another key, since its publications allow no replica identity that holds this one"
+	case safe.identity == schema.IdentityFull && slices.ContainsFunc(r.indexes, func(i index) bool { return i.primary && !i.immediate }):
+		return fmt.Sprintf("run `%s;`, since a deferrable primary key cannot be the identity", identitySQL(safe))
 	case safe.identity == schema.IdentityFull && r.primaryKey() == nil:
 		return fmt.Sprintf("add a primary key, or run `%s;`", identitySQL(safe))
 	default:

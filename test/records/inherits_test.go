@@ -37,6 +37,13 @@ func TestChildrenInheritHidingRules(t *testing.T) {
 	f.compare("lone", []string{f.hiddenPerson("c", 5)}, lines[len(lines)-1:])
 }
 
+func TestTheLastChangesOfADroppedChildStayHidden(t *testing.T) {
+	f := start(t, people, hidePeople)
+	f.drain("bosses")
+	f.behind(`INSERT INTO bosses VALUES (2, 'secret', 'a', '4111')`, `DROP TABLE bosses`)
+	f.expect("bosses", f.hiddenPerson("c", 2))
+}
+
 func TestNoInheritDoesNotUnmask(t *testing.T) {
 	f := start(t, people, hidePeople)
 	f.drain("bosses")

@@ -32,6 +32,7 @@ func (f *feed) awaitStatus(text string, present bool) {
 }
 
 func TestLockedTablesDoNotHoldUpTheOthers(t *testing.T) {
+	rig.SharedPostgres(t).NewDatabase(t).NeedMajor(t, 14) // before that, the WAL sender itself waits for a locked index
 	f := start(t, documents+`
 		CREATE TABLE u (LIKE t INCLUDING ALL); INSERT INTO u SELECT * FROM t; CREATE TABLE bystander (id int PRIMARY KEY)`)
 	f.drain("t")
