@@ -112,6 +112,9 @@ func (c *copier) importWhenReady(ctx context.Context, job *copyJob, request *slo
 		select {
 		case <-request.done:
 		case <-c.wake:
+			if err := c.serve(); err != nil {
+				return err
+			}
 		case <-time.After(slotPoll):
 			reached, err := c.streamWhileBlocked(ctx, request)
 			if err != nil {
@@ -119,8 +122,8 @@ func (c *copier) importWhenReady(ctx context.Context, job *copyJob, request *slo
 			}
 			streamedTo = max(streamedTo, reached)
 		}
-		if err := c.serve(); err != nil || job.ended || job.paused {
-			return err
+		if job.ended || job.paused {
+			return nil
 		}
 	}
 	if request.err != nil {
