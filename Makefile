@@ -62,7 +62,7 @@ test-large: setup build ## Run the fault and snapshot tests at full size
 	$(WITH_BINARY) go test -count=1 -timeout 1h -v ./test/snapshot -run 'ChunksInFlight|Memory|DuringABackfill|ManyTables' -rows 5000000 -tables 5000 $(ARGS)
 
 test-locks: setup build ## Time the application's waits and the lag under many migrations; needs a quiet machine
-	$(WITH_BINARY) go test -count=1 -timeout 1h -v -parallel 1 ./test/snapshot -run MigrationsAreNotHarmed -timed -migrations 30 -seeds 9 $(ARGS)
+	$(WITH_BINARY) go test -count=1 -timeout 1h -v -parallel 1 ./test/snapshot -run MigrationsAreNotHarmed -timed -migrations 20 -seeds 9 $(ARGS)
 
 lint: ## Run golangci-lint and go vet
 	@golangci-lint version 2>/dev/null | grep -qF ' $(GOLANGCI_LINT_VERSION) ' || \

@@ -87,7 +87,7 @@ func (s *roundSchedule) holdsUpChanges() bool {
 	return someFinished && s.copier.follower.hasPending()
 }
 
-// endForMigration ends the round without its next slot if a transaction has locked a captured table exclusively,
+// endForMigration ends the round without its next slot if that waits for a migration of a captured table,
 // so that the other tables flow meanwhile. For ordinary long transactions the copy would never get anywhere.
 func (s *roundSchedule) endForMigration(ctx context.Context) error {
 	c := s.copier
@@ -101,8 +101,8 @@ func (s *roundSchedule) endForMigration(ctx context.Context) error {
 	}
 	c.connLock.Lock()
 	defer c.connLock.Unlock()
-	holders, err := postgres.LockHolders(ctx, c.conn, oids, postgres.AccessShare)
-	if holders != "" {
+	migrating, err := postgres.WaitsForMigration(ctx, c.conn, s.next.pid.Load(), oids)
+	if migrating {
 		s.end()
 	}
 	return err

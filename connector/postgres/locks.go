@@ -47,3 +47,15 @@ func IsBlocked(ctx context.Context, conn *pgx.Conn, pid uint32) (blocked bool, e
 	}
 	return blocked, nil
 }
+
+// WaitsForMigration reports whether a session waits for a transaction that has locked one of some tables, their
+// parents or their partitions more strongly than a read or a write of rows does.
+func WaitsForMigration(ctx context.Context, conn *pgx.Conn, pid uint32, tables []uint32) (waits bool, err error) {
+	err = conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_locks WHERE pid IN (SELECT unnest(pg_blocking_pids($2)))
+		AND database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND relation = ANY (`+familyOIDs+`)
+		AND mode NOT IN ('AccessShareLock', 'RowShareLock', 'RowExclusiveLock', 'SIReadLock'))`, tables, pid).Scan(&waits)
+	if err != nil {
+		return false, fmt.Errorf("looking for a migration: %w", err)
+	}
+	return waits, nil
+}
