@@ -14,8 +14,8 @@ import (
 const (
 	// rereadBytes bounds the values that are re-read and not yet published, but for one row of each table.
 	rereadBytes = 4 << 20
-	// maxRereadRows bounds the keys of one query.
-	maxRereadRows = 256
+	// maxRereadRows bounds the keys of one query. Each query checks the catalog twice, which fewer rows would not make up for.
+	maxRereadRows = 1024
 )
 
 // rereader is what a follower needs of a postgres.Rereader.
