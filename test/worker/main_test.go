@@ -4,6 +4,7 @@ package worker
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -21,7 +22,13 @@ func newDatabase(t *testing.T) *rig.Database { return rig.SharedPostgres(t).NewD
 // expect sends a request, and checks the reply's code and that it holds each of the texts.
 func expect(t *testing.T, api rig.REST, method, path string, body any, code int, texts ...string) string {
 	t.Helper()
-	got, reply := api.Do(t, method, path, body)
+	var got int
+	var reply []byte
+	// A worker that has just joined may be ready before the leader is, and Kafka Connect's API asks callers to try again.
+	rig.Eventually(t, "the end of a rebalance", func() bool {
+		got, reply = api.Do(t, method, path, body)
+		return got == code || got != http.StatusConflict || !strings.Contains(string(reply), "worker rebalance")
+	})
 	if got != code {
 		t.Fatalf("%s %s: %d %s, want %d", method, path, got, reply, code)
 	}
